@@ -8,8 +8,8 @@ import hashlib
 import json
 import os
 import re
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
@@ -53,6 +53,8 @@ def write_files(
                 shutil.rmtree(stage, ignore_errors=True)
     except OSError as error:
         problem = f"Cannot write to {folder}: {error.strerror or error}."
+        if isinstance(error, PermissionError):
+            problem += " If one of its files is open in another program, close it."
         raise InputError(f"{problem} Earlier results are unchanged.") from error
 
 
@@ -64,8 +66,11 @@ def check_writable(folder: str | Path, names: Iterable[str]) -> None:
         nearest = next(path for path in (parent, *parent.parents) if os.path.lexists(path))
         if not nearest.is_dir():
             raise InputError(f"Cannot write to {parent}: {nearest} is not a folder.")
+        # On Windows, `tempfile` takes a refusal for a name in use, and keeps trying others.
+        probe = nearest / f"{_PRIVATE}-{secrets.token_hex(8)}"
         try:
-            tempfile.TemporaryFile(dir=nearest).close()
+            probe.touch(exist_ok=False)
+            probe.unlink()
         except OSError as error:
             raise InputError(f"Cannot write to {parent}: {error.strerror}.") from None
     _refuse_foreign(folder, names, _read_ledger(folder))

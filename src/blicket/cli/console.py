@@ -1,5 +1,6 @@
 """What every command shares: common options, exit statuses and printing."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,7 +18,9 @@ Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same num
 
 
 def say(text: str = "") -> None:
-    typer.echo(text)
+    # On Windows, output sent to a file has a code page that may lack a label's letters.
+    encoding = sys.stdout.encoding or "utf-8"
+    typer.echo(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def warn(text: str) -> None:
@@ -26,7 +29,6 @@ def warn(text: str) -> None:
 
 def show(table: "pd.DataFrame", digits: int = 3) -> None:
     """Print a table, rounded for reading. Files keep full precision."""
-
     from blicket.output import rounded
 
     say(table.to_string(index=False, float_format=lambda x: rounded(x, digits), na_rep=""))

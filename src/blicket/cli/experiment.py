@@ -84,7 +84,7 @@ def data(
         bool, typer.Option("--exclude", help="Apply the papers' exclusion rules.")
     ] = False,
     experiment: Annotated[
-        list[str] | None, typer.Option(help="Export only this experiment. May be repeated.")
+        list[str] | None, typer.Option(help="Export only this experiment. Repeatable.")
     ] = None,
 ) -> None:
     """Export the collected trials as CSV files that `blicket fit` reads."""

@@ -1,4 +1,7 @@
-"""The trial store: one SQLite file, to which every answer is committed as it arrives."""
+"""The trial store: one SQLite file, to which every answer is committed as it arrives.
+
+A run is the stored record of a session: one participant in one experiment.
+"""
 
 import json
 import secrets
@@ -8,6 +11,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from threading import Lock
 from typing import Any
+from urllib.parse import quote
 
 from blicket.errors import InputError
 
@@ -133,7 +137,8 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
-        address = f"{self.path.resolve().as_uri()}?mode=rw"
+        # `as_uri` would make a host of a Windows network drive, which SQLite refuses.
+        address = f"file:{quote(bytes(self.path.resolve()), safe='')}?mode=rw"
         try:
             with self._turn, closing(sqlite3.connect(address, timeout=30, uri=True)) as connection:
                 connection.row_factory = sqlite3.Row
