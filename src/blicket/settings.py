@@ -2,12 +2,12 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, WrapValidator
 
 from blicket.errors import InputError, choices
 
@@ -29,6 +29,9 @@ _WANTED = {
     "string_type": "text in quotes",
     "bool_type": "true or false",
     "bool_parsing": "true or false",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
     "float_type": "a number",
     "float_parsing": "a number",
 }
@@ -71,6 +74,18 @@ class SettingError(InputError):
 
 class Incomplete(SettingError):
     """Something is not wrong but missing, so that an edit could still supply it."""
+
+
+def described(wanted: str) -> WrapValidator:
+    """Say what a setting should be, where Pydantic would show a regular expression."""
+
+    def check(value: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise InputError(f"input should be {wanted}, not {value!r:.80}.") from None
+
+    return WrapValidator(check)
 
 
 @contextmanager

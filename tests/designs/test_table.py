@@ -13,7 +13,7 @@ def test_columns_and_labels_are_the_published_ones(name, authors_data):
     (path,) = authors_data.glob(f"*/{design.file}")
     theirs, ours = pd.read_csv(path), trial_table(name, 20)
     assert set(design.columns) == set(theirs)
-    assert set(theirs) - set(ours) - {"pick"} == {design.outcome}
+    assert [design.columns[c] for c in set(theirs) - set(ours) - {"pick"}] == ["correct"]
     for column in {"item", "alignment", "speaker", "condition", "prior_manipulation"} & set(ours):
         assert set(ours[column]) == set(theirs[column])
 

@@ -59,3 +59,12 @@ def test_a_trial_count_holds_for_every_group(name):
 def test_faults_name_the_file_and_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=rf"mine\.toml.*{message}"):
         load(tmp_path, text)
+
+
+def test_names_may_be_in_any_script_and_faults_are_in_words():
+    base = {"name": "hindi", "extends": "mutual-exclusivity"}
+    assert Variant(**base, names={"Dog": "कुत्ता"}).design().materials.called("Dog") == "कुत्ता"
+    with pytest.raises(InputError, match="language: input should be a language code"):
+        Variant(**base, language="German")
+    with pytest.raises(InputError, match=r"hello must have exactly the blank \{name\}"):
+        Variant(**base, lines={"hello": "Hi {name"})

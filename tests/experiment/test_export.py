@@ -23,9 +23,10 @@ def test_the_export_has_the_columns_of_a_simulation_and_the_responses(
     child(client(name), age_months=None if design.adults else 50).play([0] * 8)
     export(store, tmp_path)
     table, raw = read(tmp_path / design.file), read(tmp_path / "trials.csv")
-    assert [c for c in table if c not in ("pick", design.outcome)] == list(trial_table(name, 1))
+    (outcome,) = (column for column, field in design.columns.items() if field == "correct")
+    assert [c for c in table if c not in ("pick", outcome)] == list(trial_table(name, 1))
     assert table.trial.tolist() == [1, 2, 3, 4, 5, 6]
-    assert table[design.outcome].tolist() == (raw.left == raw.target)[2:].astype(int).tolist()
+    assert table[outcome].tolist() == (raw.left == raw.target)[2:].astype(int).tolist()
     if design.common_ground:
         assert (raw.chose_favoured[2:] == "1").equals((raw.left == raw.favoured)[2:])
 

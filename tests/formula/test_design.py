@@ -114,7 +114,6 @@ def test_a_level_is_the_same_as_an_integer_a_float_or_text():
         ("vv", [1, 2], "no column 'vv'. Did you mean 'v'"),
         ("v", [1, None], "no value in row 1"),
         ("v", ["a", "a"], "is 'a' in every row"),
-        ("v", ["2.1", "3", "four", "5"], "row 2 has 'four'"),
         ("scale(v)", ["a", "b"], "must hold numbers"),
         ("scale(v)", [2, 2], "values that vary"),
         ("log(v)", [1, 0], "not a finite number in row 1"),

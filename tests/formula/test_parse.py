@@ -69,7 +69,8 @@ def test_a_formula_names_its_parts():
         ("y ~ 2nd", "backticks"),
         ("y ~ .", "no meaning"),
         ("y ~ data$age", "no meaning"),
-        ("y ~ a − 1", "no meaning"),
+        ("y ~ a × b", "no meaning"),
+        ("y ~ a, family = binomial", "the formula alone"),
         ("y ~ a + 1 | id", "its own brackets"),
         ("y ~ a * (1 | id)", "can only be added"),
         ("y ~ (1 | a + b)", "crossed groups"),
@@ -152,3 +153,7 @@ def test_parsing_imports_no_numerical_library():
         "print({'numpy', 'pandas', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_signs_pasted_from_a_paper():
+    assert parse("y ∼ `a−b` − 1") == parse("y ~ 0 + `a−b`")

@@ -126,8 +126,3 @@ class Design(Settings):
     @property
     def adults(self) -> bool:
         return self.ages is None
-
-    @property
-    def outcome(self) -> str:
-        """The column that says whether the target was chosen."""
-        return next(column for column, field in self.columns.items() if field == "correct")

@@ -1,16 +1,25 @@
 """What the experiments are made of: the animals, their words, the objects and the wording."""
 
+import re
 from pathlib import Path
-from string import Formatter
 from typing import Annotated
 
 from pydantic import Field, field_validator
 
 from blicket.errors import choices, listing
-from blicket.settings import Settings
+from blicket.settings import Settings, described
 
 # Names become file names, so they hold no separators.
-Name = Annotated[str, Field(pattern=r"^\w[\w '-]*$", max_length=60)]
+Name = Annotated[
+    str,
+    Field(pattern=r"^\w[\w '-]*$", max_length=60),
+    described("a name of up to 60 letters, digits, spaces, hyphens and apostrophes"),
+]
+Language = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8})*$"),
+    described('a language code, such as "de" or "pt-BR"'),
+]
 
 OWN_WORDS = {
     "Bear": "dax", "Beaver": "blicket", "Bunny": "fendle", "Cat": "lorp", "Dog": "wug",
@@ -72,7 +81,7 @@ LINES = SPOKEN | WRITTEN
 class Materials(Settings):
     """How a design looks and sounds. Whatever is left out is the bundled English version."""
 
-    language: str = Field(default="en", pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8})*$")
+    language: Language = "en"
     lines: dict[str, Annotated[str, Field(min_length=1, max_length=20_000)]] = Field(
         default_factory=dict
     )
@@ -103,8 +112,5 @@ class Materials(Settings):
 
 
 def _blanks(text: str) -> set[str]:
-    return {
-        f"{{{field}{spec}{conversion or ''}}}"
-        for _, field, spec, conversion in Formatter().parse(text)
-        if field is not None
-    }
+    """Each {blank}, and any stray brace."""
+    return set(re.findall(r"\{\{|\}\}|\{[^{}]*\}|[{}]", text)) - {"{{", "}}"}

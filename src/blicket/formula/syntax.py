@@ -12,12 +12,13 @@ _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.]))
        | (?P<name>{_NAME}|`[^`]+`)
        | (?P<text>"[^"]*"|'[^']*')
-       | (?P<symbol>\|\||[-~=|+*/:^(),])
+       | (?P<symbol>\|\||[-−~∼=|+*/:^(),])
        | (?P<stray>[\w.]+|\S)""",
     re.VERBOSE,
 )
 _PRECEDENCE = {"=": 1, "~": 2, "|": 3, "||": 3, "+": 4, "-": 4, "*": 5, "/": 5, ":": 6, "^": 8}
 _SIGN = 7
+_TYPESET = {"−": "-", "∼": "~"}  # as pasted from a paper
 
 
 class Node(NamedTuple):
@@ -71,7 +72,7 @@ def _tokens(text: str) -> list[Node]:
         raise InputError(f"the formula is over the limit of {MAX_CHARACTERS:,} characters.")
     tokens = []
     for match in _TOKEN.finditer(text):
-        kind, value = str(match.lastgroup), match[0]
+        kind, value = str(match.lastgroup), _TYPESET.get(match[0], match[0])
         if kind == "stray":
             raise FormulaError(
                 Node(kind, value, match.start()),
@@ -100,6 +101,7 @@ class _Reader:
             problem = {
                 "end": "a closing bracket is missing from the formula.",
                 ")": "this bracket was never opened.",
+                ",": "give the formula alone, and join its terms with +.",
             }.get(
                 token.kind,
                 "an operator such as + is missing here. Put a name with spaces between "

@@ -10,7 +10,7 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from blicket.data.spelling import in_r_order, spell
 from blicket.errors import InputError, choices
 from blicket.formula.functions import FACTORS, factor_of, only_centres
-from blicket.formula.syntax import Node, quoted
+from blicket.formula.syntax import Node
 
 Scales = MutableMapping[str, tuple[float, float]]
 
@@ -62,27 +62,12 @@ def levels_of(variable: Node, frame: pd.DataFrame) -> tuple[str, ...] | None:
         return None
     name, reference = factor_of(variable)
     values = column(name, frame)
-    if variable.kind == "name":
-        if is_number(values):
-            return None
-        _refuse_spoilt_numbers(name, values)
+    if variable.kind == "name" and is_number(values):
+        return None
     found = levels(values)
     if reference is not None and reference not in found:
         raise InputError(f"{name} has no level {reference!r}. {choices(reference, found)}")
     return tuple(sorted(found, key=lambda level: level != reference))
-
-
-def _refuse_spoilt_numbers(name: str, values: pd.Series) -> None:
-    """One mistyped age would otherwise turn every age into a level of its own."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return
-    distinct = values.drop_duplicates()
-    text = distinct[pd.to_numeric(distinct, errors="coerce").isna()]
-    if 0 < len(text) < len(distinct) / 2:
-        raise InputError(
-            f"column {name!r} holds numbers, but row {text.index[0]} has {text.iloc[0]!r}. "
-            f"Correct it, or write factor({quoted(name)}) to make each value a level."
-        )
 
 
 def numbers(variable: Node, frame: pd.DataFrame, scales: Scales) -> np.ndarray:
