@@ -103,17 +103,17 @@ def test_numeric_labels_and_polars_orders():
 def test_the_account():
     frame = pd.DataFrame(
         {
-            "kid": ["a", "a", "a", "b", "b", "c"],
+            "child": ["a", "a", "a", "b", "b", "c"],
             "trial": [1, 1, 2, 1, 2, 1],
             "item": ["duck", "duck", "Duck", "pawn", "gone", "pawn"],
             "correct": [1, 1, 1, 0, None, None],
         }
     )
     needs = {"correct": Need("binary"), "item": Need("id"), "side": Need("label", optional=True)}
-    trials = load_table(frame, needs, participant="kid")
+    trials = load_table(frame, needs)
     assert (trials.left_out, trials.repeated) == ({"no value in correct": [4, 5]}, [1])
     assert trials.describe().split("\n  ") == [
-        "the data frame: 4 trials from 2 participants (kid)",
+        "the data frame: 4 trials from 2 participants (child)",
         "correct: 0 to 1, mean 0.75",
         "item: duck (3), pawn (1)",
         "Left out 2 rows for no value in correct: rows 4-5",

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blicket.data import read
-from blicket.data.read import read_table
+from blicket.data.read import open_table
 from blicket.data.trials import Need, load_table
 from blicket.errors import InputError
 from blicket.output import write_files
@@ -87,6 +87,42 @@ def test_text_files(tmp_path, name):
     assert load(tmp_path, TEXTS[name]).frame.to_dict("list") == EXPECTED
 
 
+@pytest.mark.parametrize(
+    "word, encoding",
+    [
+        ("утка", "cp1251"),
+        ("πάπια", "cp1253"),
+        ("あひる", "cp932"),
+        ("鸭子", "gbk"),
+        ("오리", "cp949"),
+        ("chèvre", "mac_roman"),
+    ],
+)
+def test_other_code_pages_are_refused_with_the_cause(tmp_path, word, encoding):
+    with pytest.raises(InputError, match="Save the file as CSV UTF-8"):
+        load(tmp_path, f"id,item,age,correct\na,{word},3,1\nb,duck,4,0\n".encode(encoding))
+
+
+def test_a_code_page_is_told_only_where_it_matters(tmp_path):
+    text = "id,item,age,correct,заметка\na,duck,3,1,устал\n".encode("cp1251")
+    assert load(tmp_path, text).notes == []
+    with pytest.raises(InputError, match=r"Western Windows text\) has no column 'заметка'"):
+        load(tmp_path, text, {"заметка": Need("label")})
+    assert load(tmp_path, "id,item,age,correct\na,duck,3,1\n").source == "trials.csv"
+    (note,) = load(tmp_path, TEXTS["Windows"]).notes
+    assert "'café', 'niño', as the file is not Unicode" in note
+
+
+def test_the_defaults_of_write_table(tmp_path):
+    rows = [
+        f'"{number}" "{name}" "{item}" {age} {correct}'
+        for number, (name, item, age, correct) in enumerate(zip(*EXPECTED.values(), strict=True), 1)
+    ]
+    text = "\n".join(['"id" "item" "age" "correct"', *rows])
+    assert load(tmp_path, text, name="a.txt").frame.to_dict("list") == EXPECTED
+
+
+@pytest.mark.filterwarnings("ignore:overflow")  # pandas's, on printing float16
 def test_other_formats_and_frames(tmp_path):
     frame = pd.DataFrame(EXPECTED).astype({"correct": bool})
     records = frame.to_dict("records")
@@ -101,7 +137,13 @@ def test_other_formats_and_frames(tmp_path):
     for name, content in files.items():
         assert load(tmp_path, content, name=name).frame.to_dict("list") == EXPECTED
     nested = frame.assign(extra=[[1], {}, None, 2])
-    for each in (nested, frame.convert_dtypes(), frame.set_index("id"), pl.DataFrame(EXPECTED)):
+    pandas = (
+        nested,
+        frame.convert_dtypes(),
+        frame.set_index("id"),
+        frame.astype({"age": "float16"}),
+    )
+    for each in (*pandas, pl.DataFrame(EXPECTED)):
         before = repr(each)
         assert load_table(each, NEEDS).frame.to_dict("list") == EXPECTED
         assert repr(each) == before
@@ -112,7 +154,10 @@ def test_a_cell_merged_over_rows_belongs_to_each(tmp_path):
     for cells in ("A2:A3", "F2:F9"):
         book.active.merge_cells(cells)
     book.save(tmp_path / "a.xlsx")
-    assert read_table(tmp_path / "a.xlsx").to_dict("list") == {"id": ["a", "a"], "x": ["1", "2"]}
+    assert open_table(tmp_path / "a.xlsx").cells.to_dict("list") == {
+        "id": ["a", "a"],
+        "x": ["1", "2"],
+    }
 
 
 def test_the_index_is_the_row_that_the_user_sees(tmp_path):
@@ -123,10 +168,10 @@ def test_the_index_is_the_row_that_the_user_sees(tmp_path):
         8,
     ]
     (tmp_path / "a.xlsx").write_bytes(workbook(a=[["x", "y"]], b=[[], [None, "x"], [], [None, 7]]))
-    assert read_table(tmp_path / "a.xlsx", "B").to_dict() == {"x": {4: "7"}}
+    assert open_table(tmp_path / "a.xlsx", "B").cells.to_dict() == {"x": {4: "7"}}
     with pytest.raises(InputError, match=r"no sheet 'c'\. Choose from: a, b"):
-        read_table(tmp_path / "a.xlsx", "c")
-    assert list(read_table(pd.DataFrame({"x": [1, 2]}, index=[9, 4])).index) == [9, 4]
+        open_table(tmp_path / "a.xlsx", "c")
+    assert list(open_table(pd.DataFrame({"x": [1, 2]}, index=[9, 4])).cells.index) == [9, 4]
 
 
 @pytest.mark.parametrize(
@@ -140,7 +185,7 @@ def test_the_index_is_the_row_that_the_user_sees(tmp_path):
         ("a.csv", CLEAN.replace("7,niño", '7,"niño'), "row 3 opens a quotation"),
         ("a.csv", CLEAN.replace(",niño", ',"niño'), "row 3 opens a quotation"),
         ("a.csv", CLEAN * 30 + "\0", "NUL"),
-        ("a.csv", workbook(a=[[1]]), "not a text table"),
+        ("a.csv", workbook(a=[[1]]), "not text in Unicode"),
         ("a.csv", CLEAN.replace("item", "age"), "no column 'item'"),
         ("a.csv", CLEAN.replace("correct", "correct,age"), "2 columns named 'age'"),
         ("a.csv", CLEAN + "Total,all,13,1\n", "row 6: 'Total' looks like a summary"),
@@ -163,9 +208,9 @@ def test_refusals(tmp_path, name, content, message):
 
 def test_limits_and_absent_files(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"Cannot read .*nothing\.csv"):
-        read_table(tmp_path / "nothing.csv")
+        open_table(tmp_path / "nothing.csv")
     with pytest.raises(InputError, match="not a list"):
-        read_table([1])
+        open_table([1])
     monkeypatch.setattr(read, "MAX_ROWS", 3)
     with pytest.raises(InputError, match="limit of 3 rows"):
         load(tmp_path, CLEAN)

@@ -85,11 +85,6 @@ def test_a_cache_that_cannot_be_written_is_named(server, tmp_path):
         download.fetch("paper")
 
 
-def test_unknown_paper(server):
-    with pytest.raises(InputError, match="Did you mean 'paper'"):
-        download.fetch("papers")
-
-
 @pytest.mark.parametrize("paper", download.DEPOSITS)
 def test_checksums_are_those_of_the_authors_files(authors_data, paper):
     files = contents(authors_data / paper)

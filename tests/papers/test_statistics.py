@@ -1,8 +1,4 @@
-import math
-
-import pandas as pd
 import pytest
-from scipy import stats
 
 from blicket.papers import statistics
 
@@ -45,9 +41,3 @@ def test_every_model_converges_and_says_what_it_dropped(paper_a):
 def test_the_poor_laplace_approximation_is_noticed(paper_a):
     models = paper_a.statistics.models
     assert [name for name, fit in models.items() if "Laplace" in " ".join(fit.notices)] == ["exp2b"]
-
-
-def test_the_correlation_is_scipys():
-    x, y = pd.Series([1, 2, 3, 4, 6.5]), pd.Series([3, 1, 2, -4, 0.5])
-    assert statistics.correlation(x, y) == pytest.approx(tuple(stats.pearsonr(x, y)))
-    assert all(map(math.isnan, statistics.correlation(x[:2], y[:2])))

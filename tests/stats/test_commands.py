@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -27,6 +28,24 @@ def test_chance_writes_its_table_in_full(command, trials, tmp_path):
     columns = ["speaker", "n", "mean", "ci_low", "ci_high", "d", "t", "df", "p", "bf10"]
     expected = chance(trials[1:].query("school < 's2'"), "correct", "id", "speaker", 1 / 3)
     pd.testing.assert_frame_equal(written.iloc[:, :10], expected[columns], rtol=1e-12)
+
+
+def test_a_sheet_comparisons_and_a_console_without_the_letters(run, trials, tmp_path):
+    trials["speaker"] = "утка"
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        trials[["id", "age"]].to_excel(book, sheet_name="Children")
+        trials.to_excel(book, sheet_name="Trials")
+    middle = round(trials["age"].median(), 2)
+    options = "--sheet trials --outcome correct --participant id --by speaker --where school!=s0"
+    result = run(
+        *["chance", "a.xlsx", *options.split(), "--where", f"age >= {middle}"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+    )
+    assert result.returncode == 0, result.stderr
+    expected = chance(trials.query(f"school != 's0' and age >= {middle}"), "correct", "id")
+    written = pd.read_csv(tmp_path / "results" / "chance.csv")
+    assert (written.speaker[0], written.t[0]) == ("утка", pytest.approx(expected.t[0]))
 
 
 def test_a_singular_glmm_writes_its_tables_and_succeeds(command, trials, tmp_path):

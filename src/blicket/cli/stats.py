@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -20,8 +20,9 @@ app = typer.Typer()
 File = Annotated[Path, typer.Argument(help="A table with one trial in each row.")]
 Where = Annotated[
     list[str] | None,
-    typer.Option(metavar="COL=VALUE", help="Use only these rows. May be given several times."),
+    typer.Option(metavar="COL=VALUE", help='Use only these rows; also "age>=3" or !=. Repeatable.'),
 ]
+Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
 
 
 def _proportion(text: str) -> float:
@@ -31,13 +32,21 @@ def _proportion(text: str) -> float:
         raise typer.BadParameter(f"write a number such as 0.5 or 1/3, not {text!r}.") from None
 
 
-def _conditions(where: list[str] | None) -> dict[str, list[str]]:
-    conditions: dict[str, list[str]] = {}
+def _conditions(where: list[str] | None) -> dict[str, dict[str, Any]]:
+    conditions: dict[str, dict[str, Any]] = {}
     for condition in where or []:
-        column, equals, value = condition.partition("=")
-        if not equals:
+        parts = re.fullmatch(r"\s*(.+?)\s*([=!<>]?=|[<>])\s*(.*?)\s*", condition)
+        if not parts:
             raise InputError(f"write --where COL=VALUE, as in condition=test, not {condition!r}.")
-        conditions.setdefault(column.strip(), []).append(value.strip())
+        column, sign, value = parts.groups()
+        rule = conditions.setdefault(column, {})
+        if sign[0] in "<>":
+            try:
+                rule[sign] = float(value)
+            except ValueError:
+                raise InputError(f"--where {condition}: {sign} needs a number.") from None
+        else:
+            rule.setdefault("!=" if sign == "!=" else "==", []).append(value)
     return conditions
 
 
@@ -71,7 +80,7 @@ def chance(
     participant: Annotated[str, typer.Option(metavar="COL", help="The column that says who.")],
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="COL", help="Test each value apart. May be given several times."),
+        typer.Option(metavar="COL", help="Test each value apart. Repeatable."),
     ] = None,
     level: Annotated[
         float, typer.Option(parser=_proportion, metavar="P", help="Chance, such as 0.25 or 1/3.")
@@ -80,6 +89,7 @@ def chance(
         float, typer.Option(show_default="0.707", help="The scale of the Bayes factor's prior.")
     ] = 2**0.5 / 2,
     where: Where = None,
+    sheet: Sheet = None,
     out: Out = Path("results"),
 ) -> None:
     """Test participants' means against chance, with a t-test and a Bayes factor."""
@@ -88,7 +98,14 @@ def chance(
 
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notices:
         table = stats.chance(
-            file, outcome, participant, by or (), level, where=_conditions(where), rscale=rscale
+            file,
+            outcome,
+            participant,
+            by or (),
+            level,
+            where=_conditions(where),
+            sheet=sheet,
+            rscale=rscale,
         )
     write_files(out, {"chance.csv": table})
     show(table.drop(columns=["log_bf10", "sd", "note"]))
@@ -121,6 +138,7 @@ def glmm(
         typer.Option(metavar="GROUP", help="Predict a curve for each level, such as each item."),
     ] = None,
     where: Where = None,
+    sheet: Sheet = None,
     out: Out = Path("results"),
     seed: Seed = 0,
     draws: Draws = None,
@@ -140,6 +158,7 @@ def glmm(
             file,
             parsed,
             where=_conditions(where),
+            sheet=sheet,
             reduce=reduce,
             bayes=bayes,
             priors=_priors(prior),

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from blicket.data.delimited import SAVE_AS_UNICODE
 from blicket.data.read import Table
 from blicket.data.spelling import counted, key, shown, spell
 from blicket.errors import InputError
@@ -57,6 +58,14 @@ class Column:
 
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self.texts))
+
+    def assumed_spellings(self) -> list[str]:
+        """The cells whose letters rest on taking the file's code page for the Western one."""
+        if not self.table.code_page:
+            return []
+        foreign = self.texts.str.fullmatch("[^A-Za-z]*[¡-\uffff]{2}[^A-Za-z]*")
+        self.refuse(foreign, f"seems to be in another alphabet. {SAVE_AS_UNICODE}")
+        return [shown(text) for text in self.texts if not text.isascii()]
 
     def refuse(self, bad: np.ndarray, problem: str, *, secret: bool = False) -> None:
         """Stop at the first row whose cell is one of the `bad` texts, if there is one."""

@@ -12,7 +12,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from blicket.data.layout import below_header, check_width, find_header, read_delimited
+from blicket.data.delimited import CODE_PAGE, find_encoding, read_delimited
+from blicket.data.header import below_header, check_width, find_header
 from blicket.data.spelling import key, spell, tidy
 from blicket.errors import InputError, choices
 
@@ -34,19 +35,15 @@ class Table:
     name: str
     checksum: str
     decimal_comma: bool = False
+    code_page: bool = False  # not Unicode, so that what its accents are is an assumption
     other_sheets: tuple[str, ...] = ()
 
 
-def read_table(source: Any, sheet: str | None = None) -> pd.DataFrame:
-    """The table in a file or in a pandas or Polars frame, indexed by row number.
+def open_table(source: Any, sheet: str | None = None) -> Table:
+    """The table in a file or in a pandas or Polars frame.
 
     Cells of text files, workbooks and JSON stay text, so that 007 is not 7, and empty ones are "".
-    `blicket.data.trials.load_table` gives columns their types.
     """
-    return open_table(source, sheet).cells
-
-
-def open_table(source: Any, sheet: str | None = None) -> Table:
     is_file = isinstance(source, str | Path)
     name = Path(source).name if is_file else "the data frame"
     try:
@@ -69,7 +66,7 @@ def _from_file(path: Path, sheet: str | None) -> Table:
     if path.stat().st_size > limit * 10**6:
         raise InputError(f"it is over the limit of {limit:,} MB for this kind of file.")
     raw = path.read_bytes()
-    name, checksum, decimal_comma = path.name, hashlib.sha256(raw).hexdigest(), False
+    name, checksum = path.name, hashlib.sha256(raw).hexdigest()
     if not raw:
         raise InputError("it is empty.")
     if suffix in WORKBOOKS:
@@ -79,12 +76,15 @@ def _from_file(path: Path, sheet: str | None) -> Table:
     if sheet is not None:
         raise InputError(f"it is not a workbook, so it has no sheet {sheet!r}.")
     if suffix == ".parquet":
-        cells = _read_parquet(raw)
-    elif suffix in RECORDS:
-        cells = _read_records(raw)
-    else:
-        cells, decimal_comma = read_delimited(raw)
-    return Table(cells, name, checksum, decimal_comma)
+        return Table(_read_parquet(raw), name, checksum)
+    if suffix in RECORDS:
+        return Table(_read_records(raw), name, checksum)
+    encoding = find_encoding(raw)
+    # R's write.table separates with spaces.
+    cells, decimal_comma = read_delimited(raw, encoding, " " if suffix == ".txt" else ",")
+    code_page = encoding == CODE_PAGE and not raw.isascii()
+    name += " (read as Western Windows text)" if code_page else ""
+    return Table(cells, name, checksum, decimal_comma, code_page)
 
 
 def _read_workbook(
@@ -177,6 +177,8 @@ def _plain(frame: pd.DataFrame) -> pd.DataFrame:
         if column.dtype == object:
             texts = [spell(value) for value in column.where(column.notna(), "")]
             frame.isetitem(position, pd.array(texts, dtype="str"))
+        elif column.dtype == "float16":  # pandas cannot index by it
+            frame.isetitem(position, column.astype("float32").array)
     # pandas's name for the column of row numbers that R wrote
     return frame.drop(columns="Unnamed: 0", errors="ignore").rename_axis(None)
 

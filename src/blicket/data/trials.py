@@ -10,6 +10,7 @@ import pandas as pd
 from blicket.data import across
 from blicket.data.account import Trials
 from blicket.data.ages import age_columns, check_one_unit, read_ages, stated_origin
+from blicket.data.delimited import SAVE_AS_UNICODE
 from blicket.data.filters import apply_where
 from blicket.data.locate import Tables
 from blicket.data.needs import Need, convert, is_missing, other_spellings
@@ -19,7 +20,9 @@ from blicket.data.spelling import key
 from blicket.data.view import View, absent, find
 from blicket.errors import InputError, listing
 
-__all__ = ["Need", "Trials", "load_rows", "load_table", "load_trials"]
+__all__ = ["Need", "Trials", "Where", "load_rows", "load_table", "load_trials"]
+
+Where = Mapping[str, Any] | None
 
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
@@ -57,15 +60,12 @@ def load_trials(
 
 
 def load_table(
-    data: Any,
-    needs: Mapping[str, Need],
-    *,
-    participant: str | None = None,
-    sheet: str | None = None,
+    data: Any, needs: Mapping[str, Need], where: Where = None, sheet: str | None = None
 ) -> Trials:
     """The needed columns of one file or frame, without the rows in which one is missing."""
-    view = View(open_table(data, sheet), Source())
-    view.participant = participant
+    source = Source(where=dict(where or {}))
+    view = View(open_table(data, sheet), source)
+    apply_where(view)
     return _load(view, needs)
 
 
@@ -151,8 +151,14 @@ def _values(view: View, name: str, need: Need) -> np.ndarray | pd.Categorical:
         raise InputError(f"{name!r} holds dates, which stay out of results. Use `age` instead.")
     column = view.column(name)
     values = convert(column, need)
-    if isinstance(values, pd.Categorical) and (merged := other_spellings(column, values)):
-        view.notes.append(f"Read as one in {name}: {listing(merged)}")
+    if isinstance(values, pd.Categorical):
+        if merged := other_spellings(column, values):
+            view.notes.append(f"Read as one in {name}: {listing(merged)}")
+        if assumed := column.assumed_spellings():
+            view.notes.append(
+                f"Took {name} to have {listing(assumed)}, as the file is not Unicode. "
+                f"Wrong letters? {SAVE_AS_UNICODE.rstrip('.')}"
+            )
     return values
 
 

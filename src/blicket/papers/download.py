@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blicket.cache import cache_folder
-from blicket.errors import InputError, choices
+from blicket.errors import InputError
 
 _PATIENCE = 15  # seconds without a byte
 
@@ -43,8 +43,6 @@ DEPOSITS = {
 
 def fetch(paper: str) -> Path:
     """The folder with a paper's data. Files missing from the cache, or damaged, are downloaded."""
-    if paper not in DEPOSITS:
-        raise InputError(f"There is no paper {paper!r}. {choices(paper, DEPOSITS)}")
     import pooch
     import requests
 

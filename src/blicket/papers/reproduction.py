@@ -113,7 +113,7 @@ def _cue_integration(folder: Path, seed: int, announce: _Announce) -> _Computed:
 def _information_integration(folder: Path, seed: int, announce: _Announce) -> _Computed:
     study = load_study("information-integration").check(folder)
     for name, formulas in BAYESIAN_MODELS.items():  # Refuse bad input before any sampling.
-        load_for([parse(formula) for formula in formulas], folder / f"{name}.csv", None)
+        load_for([parse(formula) for formula in formulas], folder / f"{name}.csv")
     announce("Tests against chance")
     found = statistics.information_integration(folder)
     for name in BAYESIAN_MODELS:

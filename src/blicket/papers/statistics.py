@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-from scipy import special
+from scipy.stats import pearsonr
 
-from blicket.data.trials import Need
+from blicket.data.trials import Need, load_table
 from blicket.errors import InputError
 from blicket.stats import MixedFit, chance, glmm
 from blicket.stats.bayes import BayesianFit
 from blicket.stats.bayes_factor import RSCALE
-from blicket.stats.rows import load
 
 
 @dataclass
@@ -144,8 +143,7 @@ def cue_integration(folder: str | Path) -> Statistics:
         found.models[name] = fit = glmm(folder / model.file, model.formula, where=model.where)
         found.values |= _model_values(f"A.{name}", fit)
     found.tables["cor34"] = cells = _cell_proportions(folder)
-    r, p = correlation(cells["experiment_3"], cells["experiment_4"])
-    found.values |= {"A.cor34.r": r, "A.cor34.p": p}
+    found.values |= _correlation("A.cor34", cells["experiment_3"], cells["experiment_4"])
     return found
 
 
@@ -174,15 +172,13 @@ def bayesian_model(name: str, folder: str | Path, **options: Any) -> Statistics:
         items = pd.DataFrame({"item": effects["level"], "intercept": effects["estimate"]})
         items["acquisition"] = items["item"].str.lower().map(ACQUISITION)
         found.tables["aoa"] = items = items.dropna().sort_values("acquisition")
-        r, p = correlation(items["acquisition"], items["intercept"])
-        found.values |= {"B.aoa.r": r, "B.aoa.p": p}
+        found.values |= _correlation("B.aoa", items["acquisition"], items["intercept"])
     return found
 
 
-def correlation(x: pd.Series, y: pd.Series) -> tuple[float, float]:
-    """Pearson's r and its two-sided p. Importing `scipy.stats` for it would cost a second."""
-    r = float(x.corr(y)) if len(x) > 2 else math.nan
-    return r, math.nan if math.isnan(r) else float(special.betainc(len(x) / 2 - 1, 0.5, 1 - r * r))
+def _correlation(prefix: str, x: pd.Series, y: pd.Series) -> dict[str, float]:
+    r, p = pearsonr(x, y) if len(x) > 2 else (math.nan, math.nan)
+    return {f"{prefix}.r": r, f"{prefix}.p": p}
 
 
 def short_name(term: str) -> str:
@@ -193,7 +189,7 @@ def short_name(term: str) -> str:
 def _against_chance(found: Statistics, name: str, folder: Path, test: Test) -> pd.DataFrame:
     found.tables[name] = chance(folder / test.file, "correct", test.participant, test.by)
     needs = {"correct": Need("binary")} | dict.fromkeys([test.participant, *test.by], Need("id"))
-    found.trials[name] = load(folder / test.file, needs, None).frame
+    found.trials[name] = load_table(folder / test.file, needs).frame
     return found.tables[name]
 
 
@@ -220,11 +216,11 @@ def _cell_proportions(folder: Path) -> pd.DataFrame:
     cells = ["common_ground_manipulation", "speaker", "alignment"]
     needs = {"correct_inf": Need("binary")} | dict.fromkeys(cells, Need("label"))
     sources = {"experiment_3": MODELS["S2"], "experiment_4": MODELS["S4_strong"]}
-    proportions = {
-        name: load(folder / model.file, needs, model.where).frame.groupby(cells).correct_inf.mean()
+    trials = {
+        name: load_table(folder / model.file, needs, model.where).frame
         for name, model in sources.items()
     }
-    table = pd.DataFrame(proportions)
+    table = pd.DataFrame({name: t.groupby(cells).correct_inf.mean() for name, t in trials.items()})
     if table.isna().any(axis=None):
         raise InputError("adult_ex3.csv and the strong rows of adult_ex4.csv need the same cells.")
     return table.reset_index()

@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 
 from blicket.data.spelling import in_r_order
-from blicket.data.trials import Need, Trials
+from blicket.data.trials import Need, Trials, Where, load_table
 from blicket.errors import InputError
 from blicket.formula.design import Coding, group_labels
 from blicket.formula.functions import FACTORS, columns_of
 from blicket.formula.parse import Formula, Group, Term
 from blicket.formula.syntax import read
-from blicket.stats.rows import Where, load
 
 
-def load_for(formulas: Sequence[Formula], data: Any, where: Where) -> Trials:
+def load_for(
+    formulas: Sequence[Formula], data: Any, where: Where = None, sheet: str | None = None
+) -> Trials:
     """The rows that have a value in every column of the formulas, which share one outcome."""
     outcome = formulas[0].response
     if outcome is None:
@@ -40,7 +41,7 @@ def load_for(formulas: Sequence[Formula], data: Any, where: Where) -> Trials:
                 needs.setdefault(name, Need("label"))
             else:
                 needs[name] = Need("any")
-    trials = load(data, needs, where)
+    trials = load_table(data, needs, where, sheet)
     if trials.frame[outcome].nunique() == 1:
         raise InputError(f"{outcome} is the same in every row, so there is nothing to explain.")
     return trials

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import pandas as pd
 
-from blicket.data.trials import Trials
+from blicket.data.trials import Trials, Where
 from blicket.errors import InputError
 from blicket.formula.parse import Formula, parse
 from blicket.stats.design import Design, load_for
 from blicket.stats.fit import MixedFit
 from blicket.stats.laplace import maximise
 from blicket.stats.reduction import next_step
-from blicket.stats.rows import Where, as_names
+from blicket.stats.rows import as_names
 
 if TYPE_CHECKING:
     from blicket.stats.bayes import BayesianFit
@@ -35,6 +35,7 @@ def glmm(  # type: ignore[misc]  # The overloads abbreviate the options.
     formula: str | Formula,
     *,
     where: Where = None,
+    sheet: str | None = None,
     reduce: bool = False,
     bayes: bool = False,
     priors: Mapping[str, str] | None = None,
@@ -58,7 +59,7 @@ def glmm(  # type: ignore[misc]  # The overloads abbreviate the options.
     if not bayes and (priors or compare or draws or max_draws):
         raise InputError("priors, comparisons and draws need --bayes (in Python, bayes=True).")
     formulas = [parse(text) for text in (str(formula), *as_names(compare))]
-    trials = load_for(formulas, data, where)
+    trials = load_for(formulas, data, where, sheet)
     if not bayes:
         return _maximum_likelihood(formulas[0], trials, reduce)
     from blicket.stats.bayes import sample

@@ -1,20 +1,10 @@
-"""The rows that a test or a model uses, and what to say about those that it leaves out."""
+"""What to say about the rows that a test or a model leaves out."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from blicket.data.source import Source
 from blicket.data.spelling import counted
-from blicket.data.trials import Need, Trials, load_trials
+from blicket.data.trials import Trials
 from blicket.errors import listing
-
-Where = Mapping[str, Any] | None
-
-
-def load(data: Any, needs: Mapping[str, Need], where: Where) -> Trials:
-    """Read as a study's task is, so that a file and a `where` mean the same in both."""
-    source = Source(where=dict(where or {}))
-    return load_trials({"data": source}, {"data": needs}, {"data": data})["data"]
 
 
 def dropped(trials: Trials) -> int:

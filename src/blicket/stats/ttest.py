@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import special
 
 from blicket.data.spelling import spell
-from blicket.data.trials import Need, Trials
+from blicket.data.trials import Need, Trials, Where, load_table
 from blicket.errors import InputError, listing
 from blicket.stats.bayes_factor import RSCALE, log_bayes_factor
-from blicket.stats.rows import Where, as_names, load, notices
+from blicket.stats.rows import as_names, notices
 
 COLUMNS = ["n", "mean", "ci_low", "ci_high", "d", "t", "df", "p", "bf10", "log_bf10", "sd", "note"]
 
@@ -33,6 +33,7 @@ def chance(
     level: float = 0.5,
     *,
     where: Where = None,
+    sheet: str | None = None,
     rscale: float = RSCALE,
 ) -> pd.DataFrame:
     """Test the participants' mean `outcome` against `level`, in each cell of the columns `by`.
@@ -44,7 +45,7 @@ def chance(
     """
     by = as_names(by)
     _check(outcome, participant, by, level, rscale)
-    trials = _load(data, outcome, [*by, participant], where)
+    trials = _load(data, outcome, [*by, participant], where, sheet)
     means = trials.frame.groupby([*by, participant], observed=True)[outcome].mean()
     cells = means.groupby(level=by, observed=True) if by else [((), means)]
     records = [
@@ -65,12 +66,12 @@ def chance(
     return table
 
 
-def _load(data: Any, outcome: str, labels: list[str], where: Where) -> Trials:
+def _load(data: Any, outcome: str, labels: list[str], where: Where, sheet: str | None) -> Trials:
     needs = dict.fromkeys(labels, Need("label"))
-    trials = load(data, {outcome: Need("any"), **needs}, where)
+    trials = load_table(data, {outcome: Need("any"), **needs}, where, sheet)
     values = trials.frame[outcome]
     if isinstance(values.dtype, pd.CategoricalDtype):  # TRUE and FALSE
-        return load(data, {outcome: Need("binary"), **needs}, where)
+        return load_table(data, {outcome: Need("binary"), **needs}, where, sheet)
     if len(outside := values[~values.between(0, 1)]):
         raise InputError(
             f"{trials.source}, column {outcome!r}, row {outside.index[0]}: {outside.iloc[0]:g} is "

@@ -1,37 +1,44 @@
-"""Finding the table in a grid of cells: a text file's dialect, and any sheet's header."""
+"""Reading CSV and its kin, whatever the delimiter."""
 
 import csv
 import io
 import re
 from itertools import islice
 
-import numpy as np
 import pandas as pd
 
-from blicket.data.spelling import tidy
+from blicket.data.header import SAMPLE_ROWS, below_header, check_width, find_header
 from blicket.errors import InputError
 
-MAX_COLUMNS = 5_000
-_SAMPLE_ROWS = 100
+# A table's few accented letters cannot tell code pages apart, so only the commonest is read.
+CODE_PAGE = "cp1252"
+SAVE_AS_UNICODE = "Save the file as CSV UTF-8 or as xlsx."
 _SAMPLE_BYTES = 130_000  # under the csv module's limit for one cell
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-_LETTER = re.compile(r"[^\W\d_]")
 
 
-def read_delimited(raw: bytes) -> tuple[pd.DataFrame, bool]:
-    """The table in a CSV or TSV file, and whether the file writes decimals with commas."""
+def find_encoding(raw: bytes) -> str:
     import chardet
 
-    # Guesses among further code pages are mostly wrong on a table's few accented letters.
-    encoding = chardet.detect(raw, max_bytes=len(raw), include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise InputError("this is not a text table. Save it as CSV (UTF-8) or xlsx.")
+    found = chardet.detect(
+        raw,
+        max_bytes=len(raw),
+        include_encodings=["utf-8", "utf-8-sig", "utf-16", CODE_PAGE],
+        no_match_encoding=None,
+        compat_names=False,
+    )
+    if found["encoding"] is None:
+        raise InputError(f"it is not text in Unicode or Western Windows letters. {SAVE_AS_UNICODE}")
+    return found["encoding"]
+
+
+def read_delimited(raw: bytes, encoding: str, default: str) -> tuple[pd.DataFrame, bool]:
+    """The table, and whether it has decimal commas. `default` serves if no usual delimiter does."""
     if "16" not in encoding and b"\0" in raw:  # pandas would cut the cell short there
         line = raw.count(b"\n", 0, raw.index(b"\0")) + 1
         raise InputError(f"line {line} has a NUL character, a sign of damage. Export it again.")
     start = io.StringIO(raw[:_SAMPLE_BYTES].decode(encoding, errors="ignore"), newline=None)
-    lines = list(islice(start, _SAMPLE_ROWS))
-    delimiter = _delimiter("".join(lines)[:20_000].replace("\0", ""))
+    lines = list(islice(start, SAMPLE_ROWS))
+    delimiter = _delimiter("".join(lines)[:20_000].replace("\0", ""), default)
     sample = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
     width = max(map(len, sample), default=0)
     check_width(width)
@@ -66,45 +73,8 @@ def read_delimited(raw: bytes) -> tuple[pd.DataFrame, bool]:
     return below_header(grid, header), commas
 
 
-def find_header(grid: pd.DataFrame) -> int:
-    """The first row with the most distinct words over the columns that are in use.
-
-    Titles and groups of columns have fewer; units and data come later.
-    """
-    top = grid.head(_SAMPLE_ROWS).to_numpy(dtype=object)
-    filled = top != ""
-    if not filled.any():
-        raise InputError("it is empty.")
-    wide = filled[filled.sum(axis=1) * 2 > filled.sum(axis=1).max()]
-    in_use = wide.mean(axis=0) > 0.5
-    words = [len({cell for cell in row[in_use] if _LETTER.search(cell)}) for row in top]
-    # A header may lack one of them: R's row names, or a name that is repeated or a number.
-    numbers = [any(cell and not _LETTER.search(cell) for cell in row) for row in top]
-    best = int(np.argmax(words))
-    if best and numbers[best] and not numbers[best - 1] and words[best - 1] > 1:
-        return best - 1
-    return best
-
-
-def below_header(grid: pd.DataFrame, header: int) -> pd.DataFrame:
-    """The named columns, indexed by the row numbers that a spreadsheet shows."""
-    names = [tidy(name) for name in grid.iloc[header]]
-    named = [position for position, name in enumerate(names) if name]
-    table = grid.iloc[header + 1 :, named].set_axis([names[i] for i in named], axis="columns")
-    table.index = table.index + 1
-    blank = table
-    for position in range(table.shape[1]):
-        blank = blank[blank.iloc[:, position].str.strip() == ""]
-    return table.drop(index=blank.index) if len(blank) else table
-
-
-def check_width(columns: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise InputError(f"it has more than the limit of {MAX_COLUMNS:,} columns.")
-
-
-def _delimiter(sample: str) -> str:
-    marks = [mark for mark in "\t;,|" if mark in sample] or [","]
+def _delimiter(sample: str, default: str) -> str:
+    marks = [mark for mark in "\t;,|" if mark in sample] or [default]
     if len(marks) == 1:  # spares a quarter of a second of importing
         return marks[0]
     from clevercsv.consistency import ConsistencyDetector
