@@ -55,6 +55,10 @@ FAULTS = [
     ('[[tasks]]\nkind = "pointing"', "tasks: input should be a table"),
     ('[tasks."a/b"]\nkind = "pointing"', "tasks.a/b: a name may have only"),
     # Tasks
+    ('[tasks]\nkind = "pointing"', "tasks: give each task a name"),
+    (task('file = "t.csv"'), "is called `data`"),
+    (task('noise = "0.05"'), "a number without quotes"),
+    (faces("noise = true", "[parameters.lapse]"), "So far the study defines lapse"),
     ("[tasks.t]", r"tasks\.t\.kind: this setting is required"),
     ('[tasks.t]\nkind = "mutual exclusivity"', "Did you mean 'mutual_exclusivity'"),
     ('[tasks.t]\nkind = "common_ground"', r"Add \[parameters\.common_ground\]"),
@@ -96,6 +100,7 @@ FAULTS = [
     # Rivals
     (model("tasks.u.noise = 0.1"), "in model m, there is no task 'u'"),
     (model("common_ground = 0.5"), r"models\.m\.common_ground: unknown setting"),
+    (model("rsa.depth = 0"), r"as in tasks\.NAME\.rsa\.depth"),
     (model("tasks.t.knowledge = 0.5"), r"in model m, tasks\.t\.knowledge: unknown"),
     (model('tasks.t.where.item = "duck"'), "rivals explain the same data"),
     (model("parameters.bias = {}"), "no task uses the parameter 'bias'"),

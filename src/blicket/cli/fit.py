@@ -96,8 +96,9 @@ def _conclude(fitted: "Fit", out: Path) -> None:
 
     if fitted.study.title:
         say(f"{fitted.study.title}\n")
-    columns = ["model", "log_evidence", "log_evidence_se", "log_evidence_joint", "log_bf_to_best"]
-    show(fitted.compare()[[*columns, "elpd_loo"]], digits=2)
+    joint = ["log_evidence_joint"] if fitted.study.held_out else []
+    columns = ["model", "log_evidence", "log_evidence_se", *joint, "log_bf_to_best", "elpd_loo"]
+    show(fitted.compare()[columns].round(2), digits=2)
     say(f"\n{lead(fitted)}\nResults are in {out}. Open {out / REPORT} in a browser.")
     for text in fitted.notes + fitted.cautions():
         warn(text)

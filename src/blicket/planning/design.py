@@ -19,7 +19,6 @@ from blicket.study.fit import Fit
 from blicket.study.observations import (
     COUNT,
     RESPONSE,
-    Observations,
     column_needs,
     scene_codes,
     trial_needs,
@@ -60,7 +59,7 @@ class Design:
                     raise InputError(f"Cannot plan the task {name}: {fault[1]}")
         bound = BoundStudy.of(study, trials, rivals, fit.bound.fixed if fit else {})
         for name, observed in bound.observations.items():
-            if len(observed.trials.frame) * len(_options(observed)) > MAX_CHANCES:
+            if len(observed.trials.frame) * len(observed.options) > MAX_CHANCES:
                 problem = f"its trials times its options are over the limit of {MAX_CHANCES:,}."
                 raise InputError(f"Cannot plan the task {name}: {problem}")
         if fit:
@@ -84,7 +83,7 @@ class Design:
     def chances(self, model: BoundModel, task: str, draws: pd.DataFrame) -> np.ndarray:
         """(draw, row, option), over all the options of the task in any scene or model."""
         observed, kind = self.bound.observations[task], model.rival.tasks[task].kind
-        rows, options = observed.shifted(observed.trials.frame), _options(observed)
+        rows, options = observed.shifted(observed.trials.frame), observed.options
         own = np.concatenate([p for _, p in model.probabilities(task, rows, draws)], axis=2)
         chances, scenes = np.zeros((len(draws), len(rows), len(options))), scene_codes(kind, rows)
         for scene, offered in enumerate(kind.options):
@@ -126,7 +125,7 @@ class Design:
         observations = {}
         for name, observed in self.bound.observations.items():
             row, option = np.nonzero(responses[name])
-            chosen = pd.Categorical.from_codes(option, _options(observed))
+            chosen = pd.Categorical.from_codes(option, observed.options)
             columns = {RESPONSE: chosen, COUNT: responses[name][row, option].astype(int)}
             long = observed.trials.frame.iloc[row].assign(**columns)
             observations[name] = replace(observed, responses=long)
@@ -136,11 +135,7 @@ class Design:
     def answered(self, responses: Responses) -> dict[str, LabTable]:
         tables = {}
         for name, observed in self.bound.observations.items():
-            task, options, counts = (
-                self.bound.study.tasks[name],
-                _options(observed),
-                responses[name],
-            )
+            task, options, counts = self.bound.study.tasks[name], observed.options, responses[name]
             if isinstance(task.counts, dict):
                 for option in options[counts.any(0)].difference(list(task.counts)):
                     raise InputError(f"Task {name}: `counts` has no column for {option!r}.")
@@ -182,16 +177,9 @@ def _as_fitted(model: BoundModel, fit: Fit) -> BoundModel:
     predictors = dict(model.predictors)
     for name, new in model.predictors.items():
         for old in fitted:
-            if (old.name, old.definition, len(old.effects)) == (
-                name,
-                new.definition,
-                len(new.effects),
-            ):
+            alike = old.name == name and old.definition == new.definition
+            if alike and len(old.effects) == len(new.effects):
                 pairs = zip(old.effects, new.effects, strict=True)
                 effects = tuple(replace(was, levels=now.levels) for was, now in pairs)
                 predictors[name] = replace(old, effects=effects)
     return replace(model, predictors=predictors)
-
-
-def _options(observed: Observations) -> pd.Index:
-    return observed.responses[RESPONSE].cat.categories

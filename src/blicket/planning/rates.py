@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-
-_Z = 1.959963984540054
+from scipy.stats import binomtest
 
 
 def rates(events: Mapping[str, pd.Series], groups: list[pd.Series]) -> pd.DataFrame:
@@ -14,15 +13,14 @@ def rates(events: Mapping[str, pd.Series], groups: list[pd.Series]) -> pd.DataFr
     At a share of 0 or 1 the standard error is 0, and only the interval shows the uncertainty.
     """
     grouped = pd.DataFrame(events).groupby(groups, sort=False)
-    count, columns = grouped.size(), dict[str, pd.Series]()
-    for name, share in grouped.mean().items():
-        variance, pull = share * (1 - share) / count, _Z**2 / count
-        centre = (share + pull / 2) / (1 + pull)
-        reach = _Z * np.sqrt(variance + pull / (4 * count)) / (1 + pull)
+    count, columns = grouped.size(), dict[str, object]()
+    for name, hits in grouped.sum().items():
+        share = hits / count
+        ends = [test.proportion_ci(method="wilson") for test in map(binomtest, hits, count)]
         columns |= {
             name: share,
-            f"{name}_se": np.sqrt(variance),
-            f"{name}_low": (centre - reach).clip(0, share),
-            f"{name}_high": (centre + reach).clip(share, 1),
+            f"{name}_se": np.sqrt(share * (1 - share) / count),
+            f"{name}_low": [end.low for end in ends],
+            f"{name}_high": [end.high for end in ends],
         }
     return pd.DataFrame(columns).assign(replicates=count)

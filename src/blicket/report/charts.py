@@ -67,7 +67,7 @@ def participant_means(
         label,
         legend=_legend(series, linestyle=""),
         share="y",
-        columns=max(1, 14 // max(places, 3)),
+        columns=min(_across(trials, panel) or 4, max(1, 14 // places)),
         wide=places > 5,
     )
     rng, step = np.random.default_rng(0), 0.8 / len(series)
@@ -120,7 +120,11 @@ def curves(
     colours, places = joined(table, colour), joined(table, panel)
     series = _series(colours)
     figure, panels = canvas(
-        places.cat.categories, x_label or x, label, legend=_legend(series, marker="")
+        places.cat.categories,
+        x_label or x,
+        label,
+        legend=_legend(series, marker=""),
+        columns=_across(table, panel),
     )
     shown = dict(zip(places.cat.categories, panels, strict=False))
     for (title, name), own in table.groupby([places.array, colours.array], observed=True):
@@ -178,12 +182,8 @@ def intervals(
 ) -> Figure:
     """A dot and an interval for each row, in the table's order. Many rows go without names."""
     require(table, rows, estimate, low, high, colour, panel)
-    table = table.assign(
-        **{
-            "<row>": joined(table, rows, bare=isinstance(rows, str)).astype(str),
-            "<colour>": joined(table, colour),
-        }
-    )
+    row = joined(table, rows, bare=isinstance(rows, str)).astype(str)
+    table = table.assign(**{"<row>": row, "<colour>": joined(table, colour)})
     places, series = joined(table, panel), _series(table["<colour>"])
     parts = dict(list(table.groupby(places.array, observed=True)))
     orders = [pd.Index(own["<row>"].unique()) for own in parts.values()]
@@ -197,7 +197,7 @@ def intervals(
         "" if named else rows_label or _axis_name(rows),
         legend=_legend(series),
         share="y" * alike + "x" * proportion,
-        columns=3 if alike else 2,
+        columns=(_across(table, panel) or 3) if alike else 2,
         height=0.25 + longest * (0.11 + 0.06 * len(series)) if named else 2.6,
         row_labels=[shortened(name, width) for name in table["<row>"].unique()] if named else [""],
     )
@@ -307,6 +307,13 @@ def _bins(x: pd.Series, panels: int) -> np.ndarray:
     edges = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(x.min(), x.max())
     sliver = (edges[1] - edges[0]) / 4  # A bin this narrow joins its neighbour.
     return np.digitize(x + 1e-9, [e for e in edges if x.min() + sliver < e < x.max() - sliver])
+
+
+def _across(table: pd.DataFrame, panel: Columns) -> int | None:
+    """Where panels cross several columns, the last one's few levels go side by side."""
+    columns = _listed(panel)
+    levels = table[columns[-1]].nunique() if len(columns) > 1 else 0
+    return levels if 2 <= levels <= 4 else None
 
 
 def _listed(columns: Columns) -> list[str]:

@@ -27,9 +27,8 @@ def methods(fit: Fit) -> str:
             f"{max(lengths):,} draws after warm-up, {reached} R-hat was at most {MAX_R_HAT} and "
             f"bulk and tail effective sample sizes were at least {MIN_ESS}."
         )
-        texts += [
-            "Their marginal likelihoods were estimated by bridge sampling."
-        ] * fit.effort.evidence
+        if fit.effort.evidence:
+            texts.append("Their marginal likelihoods were estimated by bridge sampling.")
     if "quadrature" in used:
         texts.append(
             "Independent sets of one or two coefficients were integrated numerically on a grid."

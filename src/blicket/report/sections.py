@@ -34,7 +34,7 @@ Blocks = Iterator[str | Notice | Code | Table | Plot]
 def fit_report(fit: Fit) -> dict[str, str]:
     """report.html and its figures, by file name."""
     title = fit.study.title or "Model comparison"
-    return page(title, lead(fit), fit_sections(fit), fit.cautions())
+    return page(title, lead(fit), _sections(fit), fit.cautions())
 
 
 def lead(fit: Fit) -> str:
@@ -45,8 +45,7 @@ def lead(fit: Fit) -> str:
     return " ".join(filter(None, texts))
 
 
-def fit_sections(fit: Fit) -> list[Section]:
-    """For a page with several fits, whose figures `page` then numbers apart."""
+def _sections(fit: Fit) -> list[Section]:
     parts = {
         "Comparison": _comparison,
         "Model and data": _predictions,
@@ -134,19 +133,18 @@ def _task_figures(fit: Fit, task: str, analysis: Analysis) -> Blocks:
 def _parameters(fit: Fit) -> Blocks:
     best, bound = fit.best, fit.bound.models[fit.best]
     if parameter_figures.varying(fit):
+        items = " Grey lines, if any, are the means of single items." if bound.effects else ""
         yield Plot(
             "trajectories",
             parameter_figures.trajectories(fit),
             f"Parameters on their natural scale, in {best} unless another model is named: "
-            "posterior means with 95% intervals."
-            + " Grey lines, if any, are the means of single items."
-            * bool(bound.effects),
+            f"posterior means with 95% intervals.{items}",
         )
     if posterior_figures.unknowns(fit):
         yield Plot(
             "posteriors",
             posterior_figures.posteriors(fit),
-            f"The coefficients of {best}, each on the scale of its link, with their priors.",
+            f"The coefficients of the model {best}, on the scales of their links, with priors.",
         )
     if posterior_figures.rivals_own(fit):
         yield Plot(
@@ -154,9 +152,8 @@ def _parameters(fit: Fit) -> Blocks:
             posterior_figures.across_models(fit),
             "The posteriors of what single models add, or only the held-out data inform.",
         )
-    for parameter, group in list({(e.parameter, e.group.name): 0 for e in bound.effects})[
-        :_MOST_GROUPS
-    ]:
+    groups = dict.fromkeys((effects.parameter, effects.group.name) for effects in bound.effects)
+    for parameter, group in list(groups)[:_MOST_GROUPS]:
         yield Plot(
             f"effects-{parameter}-{group}",
             parameter_figures.group_effects(fit, parameter, group),
@@ -169,14 +166,10 @@ def _parameters(fit: Fit) -> Blocks:
         names = {"sd": "SD", "hdi_low": "95% HDI from", "hdi_high": "to", "ess_bulk": "ESS"}
         table = _picked(summary, parameter="coefficient", mean="mean", **names, r_hat="R-hat")
         if len(table):
-            fixed = " An SD of 0 marks a fixed or plugged-in value." * bool(
-                (table["SD"] == 0).any()
-            )
-            yield Table(
-                table,
-                f"The coefficients of {name}" + f".{fixed}" * (name == best),
-                folded=name != best,
-            )
+            caption = f"The coefficients of the model {name}."
+            if name == best and (table["SD"] == 0).any():
+                caption += " An SD of 0 marks a fixed or plugged-in value."
+            yield Table(table, caption, folded=name != best)
 
 
 def _prior_checks(fit: Fit) -> Blocks:
@@ -196,10 +189,9 @@ def _prior_checks(fit: Fit) -> Blocks:
     elif len(checks):
         yield "No posterior presses on a bound of its prior, and the data move every one."
     if len(changes):
-        plugged = " The priors of plugged-in values are not varied." * (
-            fit.calibration == "plug-in"
-        )
-        yield sensitivity.describe(fit) + plugged
+        yield sensitivity.describe(fit)
+        if fit.calibration == "plug-in":
+            yield "The priors of plugged-in values are not varied."
         changes = changes.assign(
             **{c: changes[c].where(changes["reliable"]) for c in ("log_bf", "log_bf_se")}
         )

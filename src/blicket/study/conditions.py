@@ -8,8 +8,8 @@ import pandas as pd
 from blicket.errors import InputError
 from blicket.study.binding import BoundStudy
 from blicket.study.bound_model import BoundModel
-from blicket.study.observations import COUNT, Observations, distinct
-from blicket.study.predictions import Offers, interval, numbered, thinned, with_age_group
+from blicket.study.observations import COUNT, Observations, collapse, distinct
+from blicket.study.predictions import Offers, interval, numbered, predict, thinned, with_age_group
 
 _MOST_VALUES = 12  # A numeric column with more is continuous.
 _MOST_BIN_LEVELS = 200
@@ -17,6 +17,7 @@ _MOST_CURVE_LEVELS = 24
 _MOST_CURVES = 96
 _POINTS = 25
 _MOST_AVERAGED = 480  # Rows that curves average over at each point.
+_RANKING_DRAWS = 20
 
 
 def discrete(observed: Observations) -> list[str]:
@@ -72,9 +73,7 @@ def spread(values: pd.Series) -> np.ndarray:
 
 def tally(rows: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     """The distinct values of these columns, with the COUNT of trials that have each."""
-    first, position = distinct(rows, columns)
-    cells = rows.iloc[first][list(columns)].reset_index(drop=True)
-    return cells.assign(**{COUNT: np.bincount(position, rows[COUNT])})
+    return collapse(rows[[*columns, COUNT]], columns).reset_index(drop=True)
 
 
 def curves(
@@ -86,15 +85,26 @@ def curves(
         raise InputError(f"Task {task} has no age or other continuous column left. Use `bins`.")
     columns = [c for c in dict.fromkeys([*by, *model.rival.columns(task)]) if c != along]
     cells = tally(with_age_group(observed.responses), columns)
+    points = spread(observed.trials.frame[along])
     if len(cells) > _MOST_AVERAGED:
-        condition = pd.Series(distinct(cells, by)[1])
-        most = max(20, _MOST_AVERAGED // condition.nunique())
-        shuffled = condition.sample(frac=1, random_state=0)
-        cells = cells.iloc[shuffled.groupby(shuffled).head(most).index]
-    points = pd.DataFrame({along: spread(observed.trials.frame[along])})
-    offers = Offers(model, task, cells.merge(points, how="cross"))
+        midway = cells.assign(**{along: points[len(points) // 2]})
+        few = draws.iloc[:: max(1, len(draws) // _RANKING_DRAWS)]
+        ranks = predict(model, task, midway, few, seed).groupby(level=0)["mean"].first()
+        cells = _representatives(cells, distinct(cells, by)[1], ranks.to_numpy())
+        points = np.union1d(points[::2], points[-1])
+    offers = Offers(model, task, cells.merge(pd.DataFrame({along: points}), how="cross"))
     keys = [*by, "option", along]
     groups, weights = numbered(offers.table, keys), offers.table[COUNT].to_numpy()
     _, means = offers.evaluate(thinned(draws, model, task), seed, groups, weights, each=False)
     table = offers.table[keys].dropna().drop_duplicates().sort_values(keys, ignore_index=True)
     return table.assign(**interval(means))
+
+
+def _representatives(cells: pd.DataFrame, condition: np.ndarray, ranks: np.ndarray) -> pd.DataFrame:
+    """Each condition's cells at even quantiles of `ranks`, which keeps the mean of those."""
+    order, totals = np.lexsort((ranks, condition)), np.bincount(condition, cells[COUNT])
+    each = max(20, _MOST_AVERAGED // len(totals))
+    marks = totals.cumsum() - np.outer((np.arange(each) + 0.5) / each, totals)
+    found = order[np.searchsorted(cells[COUNT].to_numpy()[order].cumsum(), marks)]
+    rows, counts = np.unique(found, return_counts=True)
+    return cells.iloc[rows].assign(**{COUNT: counts})

@@ -135,9 +135,8 @@ class Fit:
         name, task = self.model_name(model), self.task_name(task)
         bound, draws = self.bound.models[name], self.result(name, analysis).draws
         if rows is not None:
-            return predictions.predict(
-                bound, task, self.read_rows(rows, task, name), draws, self.seed
-            )
+            frame = read_rows(self.bound, rows, task, name)
+            return predictions.predict(bound, task, frame, draws, self.seed)
         return self._against_trials("trials", name, analysis, task, self.bin_columns(task))
 
     def estimate(
@@ -159,20 +158,12 @@ class Fit:
 
         Ages count from the origin of the last task that uses the parameter.
         """
-        bound = self.bound.models[self.model_name(model)]
-        columns = bound.predictors[
-            _chosen("parameter", parameter, bound.predictors)
-        ].definition.formula.columns
+        bound = self.bound.models[name := self.model_name(model)]
+        predictor = bound.predictors[_chosen("parameter", parameter, bound.predictors)]
         task = bound.rival.users(parameter)[-1]
-        frame = self.read_rows(rows, task, model, columns)
+        frame = read_rows(self.bound, rows, task, name, predictor.definition.formula.columns)
         shifted, draws = bound.observations[task].shifted(frame), self.result(model, analysis).draws
         return frame, bound.values(parameter, shifted, draws, self.seed)
-
-    def read_rows(
-        self, rows: Any, task: str, model: str | None = None, only: Collection[str] | None = None
-    ) -> pd.DataFrame:
-        """New rows, given as a file, a frame or a dict of columns, typed as the task's trials."""
-        return read_rows(self.bound, rows, task, self.model_name(model), only)
 
     def bins(
         self,

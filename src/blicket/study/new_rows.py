@@ -14,8 +14,9 @@ from blicket.study.observations import column_needs
 
 
 def read_rows(
-    bound: BoundStudy, rows: Any, task: str, model: str, only: Collection[str] | None
+    bound: BoundStudy, rows: Any, task: str, model: str, only: Collection[str] | None = None
 ) -> pd.DataFrame:
+    """From a file, a frame or a dict of columns. `only` names the columns that matter."""
     rival = bound.models[model].rival
     needs = column_needs(task, [rival])
     fitted = bound.observations[task].trials.frame

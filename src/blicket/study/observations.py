@@ -138,6 +138,11 @@ class Observations:
         return cls(name, trials, columns, responses, task.held_out)
 
     @property
+    def options(self) -> pd.Index:
+        """Every response that some scene or model offers, in the study's order."""
+        return self.responses[RESPONSE].cat.categories
+
+    @property
     def outcomes(self) -> pd.DataFrame:
         """Each distinct input and response, indexed by the first row that has it."""
         return self.tally([*self.columns, RESPONSE])

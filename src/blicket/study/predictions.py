@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, spatial
 
 from blicket.inference.summary import LEVEL
-from blicket.study.bound_model import BoundModel
+from blicket.study.bound_model import BoundModel, generator
 from blicket.study.observations import COUNT, RESPONSE, distinct, scene_codes
 from blicket.study.proportions import proportion_interval
 
@@ -16,12 +16,24 @@ _LARGE_TASK = 800  # With more distinct outcomes, half as many draws save second
 
 
 def thinned(draws: pd.DataFrame, model: BoundModel, task: str) -> pd.DataFrame:
-    """Enough draws for a prediction, evenly from each chain. One if they are all the same."""
-    if (draws.iloc[:50] == draws.iloc[0]).all(axis=None):
+    """Enough draws for a task's predictions, or one if nothing in them is uncertain.
+
+    Each comes from its own patch of the posterior, so that their mean is closer to that of all the
+    draws than a random sample's would be.
+    """
+    used = [p for name, p in model.predictors.items() if model.rival.tasks[task].uses_of(name)]
+    values = draws[[name for predictor in used for name in predictor.priors]].to_numpy(float)
+    values = values[:, (values != values[0]).any(0)]
+    if not values.size and not any(predictor.effects for predictor in used):
         return draws.iloc[:1]
-    large = len(model.observations[task].outcomes) > _LARGE_TASK
-    count = min(len(draws), _MOST_DRAWS // (1 + large))
-    return draws.iloc[np.arange(count) * len(draws) // count]
+    count = _MOST_DRAWS // (1 + (len(model.observations[task].outcomes) > _LARGE_TASK))
+    if len(draws) <= count:
+        return draws
+    order = np.arange(len(draws))
+    if values.size:  # A k-d tree lists its points with neighbours side by side.
+        order = spatial.KDTree(np.nan_to_num(values / values.std(0)), leafsize=1).indices
+    places = (np.arange(count) + generator(0, "thinning").random(count)) * len(draws) / count
+    return draws.iloc[order[places.astype(int)]]
 
 
 def interval(values: np.ndarray) -> dict[str, np.ndarray]:
@@ -35,14 +47,15 @@ class Offers:
     """The rows of a task, once for each option on offer. Of 0 and 1, only 1 is listed."""
 
     def __init__(self, model: BoundModel, task: str, rows: pd.DataFrame) -> None:
-        kind = model.rival.tasks[task].kind
+        kind, observed = model.rival.tasks[task].kind, model.observations[task]
         first, position = distinct(rows, [c for c in model.rival.columns(task) if c in rows])
         padded = [[*own, *[None] * (kind.width - len(own))] for own in kind.options]
         options = np.array(padded, dtype=object)[scene_codes(kind, rows), kind.binary :]
         self.row, self._option = np.nonzero(pd.notna(options))
-        self.table = rows.iloc[self.row].assign(option=options[self.row, self._option])
+        offered = pd.Categorical(options[self.row, self._option], observed.options)
+        self.table = rows.iloc[self.row].assign(option=offered)
         self._model, self._task, self._cell = model, task, position[self.row]
-        self._cells = model.observations[task].shifted(rows.iloc[first])
+        self._cells = observed.shifted(rows.iloc[first])
 
     def evaluate(
         self,
@@ -61,10 +74,8 @@ class Offers:
         width = kind.width - kind.binary
         groups = np.full(len(self.row), -1) if groups is None else groups
         inside = groups >= 0
-        group, weight = (
-            groups[inside],
-            np.ones(inside.sum()) if weights is None else weights[inside],
-        )
+        group = groups[inside]
+        weight = np.ones(len(group)) if weights is None else weights[inside]
         places = group, (self._cell * width + self._option)[inside]
         shape = groups.max() + 1, len(self._cells) * width
         shares = sparse.csc_array((weight / np.bincount(group, weight)[group], places), shape)
@@ -95,20 +106,20 @@ def against_trials(
     totals = responses[COUNT].groupby(level=0).sum()
     offers = Offers(model, task, observed.trials.frame.loc[totals.index])
     table = offers.table
-    given = responses.set_index(responses[RESPONSE].astype(object), append=True)[COUNT]
+    given = responses.set_index(RESPONSE, append=True)[COUNT]
     chosen = given.reindex(pd.MultiIndex.from_arrays([table.index, table["option"]]), fill_value=0)
     trials = totals.to_numpy()[offers.row]
     groups = numbered(with_age_group(table), [*by, "option"])
     table, means = offers.evaluate(thinned(draws, model, task), seed, groups, trials)
     table = table.assign(observed=chosen.to_numpy() / trials, trials=trials)
 
-    bins, predicted = binned(with_age_group(table), by), interval(means)
+    bins, predicted = _binned(with_age_group(table), by), interval(means)
     low, high = proportion_interval(bins["observed"] * bins["trials"], bins["trials"])
     bins = bins.assign(observed_low=low, observed_high=high)
     return table, bins.assign(predicted_low=predicted["low"], predicted_high=predicted["high"])
 
 
-def binned(predictions: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+def _binned(predictions: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """Observed and predicted proportions in each bin."""
     sums = predictions[["observed", "mean"]].mul(predictions["trials"], axis=0)
     keys = [predictions[column] for column in (*by, "option")]

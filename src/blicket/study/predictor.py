@@ -141,8 +141,8 @@ class Predictor:
 
 
 def _key(name: str) -> str:
-    """A prior's key, whatever its spacing, case and order of interaction, and as R spells it."""
-    name = "".join(name.lower().split()).replace("||", "|").replace("(1|", "(intercept|")
+    """A prior's key, whatever its spacing, case, backticks and order, and as R spells it."""
+    name = re.sub(r"[\s`]", "", name.lower()).replace("||", "|").replace("(1|", "(intercept|")
     return "intercept" if name in ("1", "(intercept)") else ":".join(sorted(name.split(":")))
 
 

@@ -1,11 +1,12 @@
 """Follow-up questions: a contrast, and the age at which a prediction passes a level."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.interpolate import PchipInterpolator
 
 from blicket.data.spelling import key, spell
 from blicket.errors import InputError, choices
@@ -17,6 +18,7 @@ from blicket.study.observations import COUNT
 from blicket.study.predictions import Offers, interval
 
 _AGES = 61
+_MANY_TRIALS, _KNOT_STEP = 500, 5  # With more to average over, most ages are interpolated.
 _MOST_COMBINATIONS = 10_000
 _ROWS_AT_ONCE = 2000
 
@@ -40,10 +42,14 @@ class Quantity:
         grouped = self.model.rival.groups(self.task, self.parameter)
         return list((formula if grouped else formula.without_groups()).columns)
 
+    def trials(self, named: Collection[str]) -> pd.DataFrame:
+        """The task's distinct trials, were the named columns the same in all."""
+        others = [column for column in self.columns if column not in named]
+        return tally(self.model.observations[self.task].responses, others)
+
     def at(self, settings: pd.DataFrame) -> np.ndarray:
         """(draw, setting): the mean over the task's trials, were these columns set so in all."""
-        others = [column for column in self.columns if column not in settings]
-        trials = tally(self.model.observations[self.task].responses, others)
+        trials = self.trials(settings.columns)
         step = max(1, _ROWS_AT_ONCE // len(trials))
         parts = [settings.iloc[start : start + step] for start in range(0, len(settings), step)]
         return np.hstack([self._mean(part.merge(trials, how="cross"), len(part)) for part in parts])
@@ -135,14 +141,17 @@ def age_at(
     if not youngest < oldest:
         raise InputError("Give `ages` as the youngest and the oldest to consider, such as (2, 6).")
     grid = np.linspace(youngest, oldest, _AGES)
-    settings = quantity.settings({**at, "age": grid})
-    above = (quantity.at(settings) - level).reshape(len(quantity.draws), -1, _AGES)
+    knots = grid[::_KNOT_STEP] if len(quantity.trials([*at, "age"])) > _MANY_TRIALS else grid
+    settings = quantity.settings({**at, "age": knots})
+    above = (quantity.at(settings) - level).reshape(len(quantity.draws), -1, len(knots))
+    if len(knots) < len(grid):
+        above = PchipInterpolator(knots, above, axis=-1)(grid)
     rises = above[..., -1].mean(0) >= above[..., 0].mean(0)
     found = _first_crossing(above * np.where(rises, 1, -1)[:, None], grid)
     shares = [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2]
     age, low, high = np.quantile(found, shares, axis=0, method="nearest")
     return _beside(
-        settings.iloc[::_AGES][list(at)],
+        settings.iloc[:: len(knots)][list(at)],
         age=age,
         low=low,
         high=high,

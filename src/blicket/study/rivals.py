@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, StrictFloat
+from pydantic import AfterValidator, BeforeValidator, StrictFloat, model_validator
 
-from blicket.errors import InputError, choices
+from blicket.errors import InputError, choices, listing
 from blicket.formula.parse import Formula, parse
-from blicket.settings import Incomplete, Names, Settings, within
+from blicket.settings import Incomplete, Names, SettingError, Settings, within
 from blicket.study.parameter import RANGES, Link, Parameter, from_formula, has_natural_priors
 from blicket.study.task import Task, TaskModel, Use, fixed_use
 from blicket.tasks.kind import Domain
@@ -35,6 +35,18 @@ class Model(Settings):
     extends: Names = []
     tasks: dict[str, dict[str, Any]] = {}
     parameters: dict[Name, Annotated[StrictFloat | Parameter, BeforeValidator(from_formula)]] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_what_it_edits(cls, settings: Any) -> Any:
+        for name in settings if isinstance(settings, dict) else ():
+            if name not in cls.model_fields:
+                raise SettingError(
+                    (name,),
+                    f"unknown setting. {choices(name, cls.model_fields)} Say what the model changes"
+                    ', as in tasks.NAME.rsa.depth = 0 or parameters.NAME.formula = "1".',
+                )
+        return settings
 
     @property
     def edits(self) -> bool:
@@ -195,7 +207,7 @@ def _settled(name: str, use: Use, defined: list[str], fixed: Mapping[str, float]
         return fixed_use(name, fixed[use.parameter], use.domain)
     if use.parameter in defined:
         return use
-    others = f" {choices(use.parameter, defined)}" if defined else ""
+    others = f" So far the study defines {listing(defined)}." if defined else ""
     raise Incomplete(
         (),
         f"the parameter {use.parameter!r} is not defined. Add [parameters.{use.parameter}] to "

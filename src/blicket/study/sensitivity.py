@@ -34,11 +34,8 @@ class _Change:
 
 def default_rival(fit: "Fit", model: str) -> str:
     ranked = fit.compare(loo=False)
-    return (
-        comparison.closest_rival(ranked).model
-        if model == fit.best and ranked[1:].size
-        else fit.best
-    )
+    leads = model == fit.best and len(ranked) > 1
+    return comparison.closest_rival(ranked).model if leads else fit.best
 
 
 def table(fit: "Fit", model: str, rival: str) -> pd.DataFrame:
@@ -100,15 +97,9 @@ def rescaled(prior: Prior, width: float, natural: tuple[float, float]) -> Prior:
             anchors = [end for end in (prior.lower, prior.upper) if end in natural]
             anchor = anchors[0] if len(anchors) == 1 else (prior.lower + prior.upper) / 2
             # An end that is already outside the natural range may move freely.
-            limits = (
-                natural
-                if natural[0] <= prior.lower and prior.upper <= natural[1]
-                else (-math.inf, math.inf)
-            )
-            ends = np.clip(
-                anchor + width * (np.array([prior.lower, prior.upper]) - anchor), *limits
-            )
-            lower, upper = ends.tolist()
+            inside = natural[0] <= prior.lower and prior.upper <= natural[1]
+            ends = anchor + width * (np.array([prior.lower, prior.upper]) - anchor)
+            lower, upper = (ends.clip(*natural) if inside else ends).tolist()
             return Prior("Uniform", (lower, upper), lower, upper)
         case "Exponential":
             return replace(prior, arguments=(arguments[0] / width,))

@@ -31,6 +31,7 @@ from blicket.study.study import Study
 
 FORMAT = 1
 FILE = "fit.nc"
+_PROBED_DRAWS = 8  # Part of the format.
 
 
 def inference_data(model: BoundModel, draws: pd.DataFrame) -> xr.DataTree:
@@ -196,15 +197,23 @@ def _from_functions(fit: Fit) -> dict[tuple[str, ...], pd.DataFrame]:
             fit.curves(task=task, model=name, analysis=analysis)
     if cases:
         fit.compare()
-    return {key: table for key, table in fit.kept.items() if cases and key[1:4] in [*cases, ()]}
+    kept = {key: table for key, table in fit.kept.items() if cases and key[1:4] in [*cases, ()]}
+    probes = (("probe", *case) for case in cases)
+    return kept | {key: _probe(fit, *key[1:]) for key in probes if key not in kept}
+
+
+def _probe(fit: Fit, model: str, analysis: str, task: str) -> pd.DataFrame:
+    """What a function predicts from a few fixed draws, by which to know it again."""
+    bound, draws = fit.bound.models[model], fit.result(model, analysis).draws
+    few = draws.iloc[np.arange(_PROBED_DRAWS) * len(draws) // _PROBED_DRAWS]
+    rows = bound.observations[task].trials.frame
+    return predictions.predict(bound, task, rows, few, fit.seed)[["mean"]]
 
 
 def _check_functions(fit: Fit) -> None:
     for name, analysis, task in _function_cases(fit):
-        draws = fit.result(name, analysis).draws
-        now, _ = predictions.against_trials(fit.bound.models[name], task, [], draws, fit.seed)
-        then = fit.predict(task=task, model=name, analysis=analysis)
-        if not np.allclose(now["mean"], then["mean"], atol=1e-6):
+        then = fit.kept.get(("probe", name, analysis, task))
+        if then is not None and not np.allclose(_probe(fit, name, analysis, task), then, atol=1e-6):
             raise InputError(
                 f"The study's function for task {task} does not predict what it did in the saved "
                 f"fit of {name}. Pass the study as it was, or fit it again."

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from blicket.data.source import Source
 from blicket.errors import InputError, choices
@@ -56,6 +56,13 @@ class Study(Settings):
             problem = f"this Blicket reads format {FORMAT}. A later format needs a later Blicket."
             raise SettingError(("format",), problem)
         return settings
+
+    @field_validator("tasks", mode="before")
+    @classmethod
+    def _have_names(cls, tasks: Any) -> Any:
+        if isinstance(tasks, dict) and isinstance(tasks.get("kind"), str):
+            raise InputError("give each task a name of your choice, as in [tasks.faces].")
+        return tasks
 
     @model_validator(mode="after")
     def _resolves(self) -> Self:

@@ -1,6 +1,7 @@
 """A task as the user describes it: a kind, its data, and where its parameters come from."""
 
 import inspect
+import re
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -48,6 +49,7 @@ _HINTS = (
     | dict.fromkeys(Parameter.model_fields, "It goes under [parameters.NAME].")
     | dict.fromkeys(("alpha", "rationality"), "The speaker's α is called `informativeness`.")
     | dict.fromkeys(("lapse", "guessing"), "Guessing is called `noise`.")
+    | dict.fromkeys(("file", "path"), "The file of trials is called `data`.")
 )
 
 
@@ -204,7 +206,7 @@ def _use(name: str, setting: Any, domain: Domain) -> Use:
     match setting:
         case True:
             return Use(domain, name)
-        case str() if not set("()~+|") & set(setting):
+        case str() if not re.search(r"[()~+|.]|^-?\d+$", setting):
             return Use(domain, setting)
         case Real() if setting is not False:
             return fixed_use(name, setting, domain)
@@ -214,8 +216,8 @@ def _use(name: str, setting: Any, domain: Domain) -> Use:
                     return Use(domain, parameter, groups=groups)
     raise SettingError(
         (name,),
-        "give a number, a parameter's name, or { groups = false }. A formula or prior goes under "
-        f"[parameters.{name}].",
+        "give a number without quotes, a parameter's name, or { groups = false }. A formula or "
+        f"prior goes under [parameters.{name}].",
     )
 
 
