@@ -262,7 +262,7 @@ def test_an_impossible_request_is_refused(options, message):
     ("formula", "plan", "message"),
     [
         ("1", {}, "how many participants"),
-        ("1 + speaker", {"participants": 4}, r"crossed = \{ speaker"),
+        ("1 + speaker", {"participants": 4}, r'crossed = \{ "speaker"'),
         ("1", {"participants": 4, "models": {"other": {}}}, "no model 'other'"),
         ("1", {"participants": 4, "values": {"common_ground": 1}}, "range of its logit link"),
         ("1", {"tasks": {"t": {"experiment": "novelty"}}}, "unknown experiment"),
@@ -280,3 +280,13 @@ def test_real_data_are_neither_replaced_nor_hidden(coin, tmp_path, name):
     with pytest.raises(InputError, match=name):
         simulate(coin, 3).save(tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["real"]
+
+
+def test_a_sample_from_a_pilot_keeps_the_share_of_each_group():
+    pilot = pd.DataFrame({"child": np.arange(96) // 2, "correct": [0, 1] * 48})
+    pilot["group"] = np.random.default_rng(0).permutation(["young", "old"] * 24)[pilot["child"]]
+    study = Study(tasks={"t": {"kind": "logistic"}}, parameters={"log_odds": "group"})
+    fit = study.fit(pilot)
+    for size in 6, 12, 20, 30, 60:
+        children = simulate(study, size, fit=fit).data["t"].drop_duplicates("participant")
+        assert abs((children["group"] == "young").sum() - size / 2) <= 1

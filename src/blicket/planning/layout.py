@@ -5,7 +5,7 @@ then stands for a design, and every replicate of it shares the compiled code.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +29,7 @@ from blicket.study.study import Study
 Participants = int | Mapping[str, int] | None
 
 _ITEMS, _LEAST_TRIALS, _YOUNGEST, _YEARS = 12, 8, 2.0, 3.0
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 def samples(
@@ -121,8 +122,9 @@ class _Layout:
             if not (table.has(name) or (name == "age" and source.age and years is not None)):
                 raise InputError(
                     f"its models need the column {name!r}, which the design lacks. Under "
-                    f'[plan.tasks.{self.task}], give its levels, as in crossed = {{ {name} = ["a", '
-                    f'"b"] }}, or a range over participants, as in ranges = {{ {name} = [0, 1] }}.'
+                    f'[plan.tasks.{self.task}], give its levels, as in crossed = {{ "{name}" = '
+                    '["a", "b"] }, with `between` for `crossed` if each participant has only one; '
+                    f'or a range over participants, as in ranges = {{ "{name}" = [0, 1] }}.'
                 )
         return table
 
@@ -205,8 +207,7 @@ class _Layout:
     def _as_fitted(self, fit: Fit, participant: str) -> tuple[pd.DataFrame, np.ndarray]:
         """Each participant takes a fitted one's trials, and keeps one number across tasks."""
         everyone = {task: _trials_by_person(o) for task, o in fit.bound.observations.items()}
-        roster = sorted({person for _, people in everyone.values() for person in people})
-        roster = list(generator(0, "roster").permutation(roster))
+        roster = _roster(everyone.values())
         frame, people = everyone[self.task]
         own = np.array([place for place, person in enumerate(roster) if person in people])
         count = self.sample.participants or len(own)
@@ -218,6 +219,18 @@ class _Layout:
         frame = frame.iloc[np.concatenate(rows)].drop(columns=participant, errors="ignore")
         labels = dict.fromkeys(frame.select_dtypes("category"), object)
         return frame.astype(labels).reset_index(drop=True), numbers
+
+
+def _roster(tasks: Iterable[tuple[pd.DataFrame, dict[str, np.ndarray]]]) -> list[str]:
+    """Everyone, in an order in which any number from the start has its share of groups and ages."""
+    traits: dict[str, list[list[int]]] = {}
+    for task, (frame, people) in enumerate(tasks):
+        columns = sorted((pd.factorize(frame[c], sort=True)[0] for c in frame), key=np.max)
+        personal = [c for c in columns if not any(np.ptp(c[rows]) for rows in people.values())]
+        for person, rows in people.items():
+            traits.setdefault(person, []).append([task, *(c[rows[0]] for c in personal)])
+    alike = sorted(traits, key=traits.__getitem__)
+    return [alike[place] for place in np.argsort(np.arange(len(alike)) * _GOLDEN_RATIO % 1)]
 
 
 def _trials_by_person(observed: Observations) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:

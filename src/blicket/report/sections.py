@@ -74,7 +74,7 @@ def _comparison(fit: Fit) -> Blocks:
     names |= {"log_bf_to_best": "ln BF to best", "elpd_loo": "LOO", "elpd_loo_diff": "LOO to best"}
     what = f"of {held_out} given the other tasks" if held_out else "of all the data"
     yield Table(
-        _picked(table, model="model", **names, elpd_loo_diff_se="SE of difference"),
+        _picked(table, model="model", **names, elpd_loo_diff_se="SE of difference").round(2),
         f"The log evidence is the log probability {what}. LOO is the log probability of each "
         "trial given all others, summed. For both, higher is better.",
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, spatial
+from scipy import sparse
 
 from blicket.inference.summary import LEVEL
 from blicket.study.bound_model import BoundModel, generator
@@ -29,9 +29,11 @@ def thinned(draws: pd.DataFrame, model: BoundModel, task: str) -> pd.DataFrame:
     count = _MOST_DRAWS // (1 + (len(model.observations[task].outcomes) > _LARGE_TASK))
     if len(draws) <= count:
         return draws
+    from scipy.spatial import KDTree
+
     order = np.arange(len(draws))
     if values.size:  # A k-d tree lists its points with neighbours side by side.
-        order = spatial.KDTree(np.nan_to_num(values / values.std(0)), leafsize=1).indices
+        order = KDTree(np.nan_to_num(values / values.std(0)), leafsize=1).indices
     places = (np.arange(count) + generator(0, "thinning").random(count)) * len(draws) / count
     return draws.iloc[order[places.astype(int)]]
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import PchipInterpolator
 
 from blicket.data.spelling import key, spell
 from blicket.errors import InputError, choices
@@ -145,6 +144,8 @@ def age_at(
     settings = quantity.settings({**at, "age": knots})
     above = (quantity.at(settings) - level).reshape(len(quantity.draws), -1, len(knots))
     if len(knots) < len(grid):
+        from scipy.interpolate import PchipInterpolator
+
         above = PchipInterpolator(knots, above, axis=-1)(grid)
     rises = above[..., -1].mean(0) >= above[..., 0].mean(0)
     found = _first_crossing(above * np.where(rises, 1, -1)[:, None], grid)
