@@ -11,7 +11,7 @@ def on_grid(target):
     return integrate(target, target.log_density, 1000, np.random.default_rng(0))
 
 
-@given(st.floats(-500, 500), st.floats(-4, 2), st.floats(-0.8, 0.8))
+@given(st.floats(-500, 500), st.floats(-4, 2), st.floats(-0.98, 0.98))
 def test_any_bivariate_normal_is_found_and_integrated(toy, centre, log_sd, correlation):
     sds = np.array([10**log_sd, 1.0])
     root = np.linalg.cholesky([[1, correlation], [correlation, 1]])

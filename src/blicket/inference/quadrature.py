@@ -64,7 +64,7 @@ def integrate(
         log_mass = _log_mass(log_density, axes, _SEARCH_NODES[dimension])
         if not np.isfinite(log_mass.max()):
             return None
-        before, axes = axes, _narrowed(axes, log_mass)
+        before, axes = axes, _narrowed(axes, _tempered(log_mass))
         if all(
             0.7 < new.scale / old.scale < 1.4 and abs(new.centre - old.centre) < old.scale / 2
             for old, new in zip(before, axes, strict=True)
@@ -84,6 +84,12 @@ def integrate(
             return Posterior("quadrature", sampled, summary, evidence, 0.0)
         axes = _narrowed(axes, log_mass)
     return None
+
+
+def _tempered(log_mass: np.ndarray) -> np.ndarray:
+    """Flattened until many nodes matter. Closing in on the best few would lose a ridge's peak."""
+    best = np.sort(log_mass[np.isfinite(log_mass)])[-(log_mass.size // 16) :]
+    return log_mass / max(1, np.ptp(best) / _NEGLIGIBLE_NATS)
 
 
 def _narrowed(axes: list[_Axis], log_mass: np.ndarray) -> list[_Axis]:
