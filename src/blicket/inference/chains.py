@@ -1,4 +1,4 @@
-"""NUTS chains that warm up together: they pool their draws to learn one geometry."""
+"""Chains that warm up together: they pool their draws to learn one geometry."""
 
 import time
 from statistics import NormalDist
@@ -18,6 +18,7 @@ _PATIENCE = 40  # The first window after which a chain can count as stuck.
 _EXPLORING = 0.75  # The acceptance rate that dual averaging aims at in those windows.
 _DRAWS_TO_LEARN_FROM = 125  # For each chain.
 _MOST_CORRECTIONS = 10
+_LEAP = 0.8  # The length of a leap, as a share of the trajectories that NUTS chose.
 _SECONDS_PER_CALL = 0.3
 # A chain this far below the best, plus one for each dimension, is in a mode without mass.
 _STUCK_NATS = 25
@@ -34,6 +35,7 @@ class Chains:
         self._seeds = rng.integers(2**32, size=(CHAINS, 2), dtype=np.uint32)
         self._chains: list[Chain] = []
         self._transitions = 0
+        self._leap = 0.0
         self._batch = 5
 
     def evaluate(self, geometry: Geometry, white: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -82,6 +84,7 @@ class Chains:
             np.concatenate(points[:, :: -(-points.shape[1] // most)])
         )
         self._place(positions)
+        self._leap = 0.0
 
     def _tune_step(self, acceptance: float, rounds: tuple[int, ...]) -> None:
         """Solve for the step size: under a normal density, acceptance = 2Φ(−c step²).
@@ -91,7 +94,8 @@ class Chains:
         quantile = NormalDist().inv_cdf
         for count in rounds:
             for _ in range(_MOST_CORRECTIONS):
-                seen = np.clip(self.advance(count)[1].acceptance.mean(), 0.001, 0.9999)
+                run = self.advance(count)[1]
+                seen = np.clip(run.acceptance.mean(), 0.001, 0.9999)
                 change = np.clip(quantile(acceptance / 2) / quantile(seen / 2), 0.1, 4) ** 0.45
                 self.step_size *= float(change)
                 self._chains = [
@@ -99,6 +103,7 @@ class Chains:
                 ]
                 if 0.7 < change < 1.5:
                     break
+        self._leap = _LEAP * run.steps.mean() / change
 
     def advance(self, count: int, acceptance: float | None = None) -> tuple[np.ndarray, Run]:
         """The next draws, as (chain, draw, coordinate), and their statistics."""
@@ -114,6 +119,7 @@ class Chains:
                         self._seeds[index],
                         size,
                         acceptance,
+                        self._leap,
                     )
                     # Compiled code cannot be interrupted, so keep each call short.
                     pace = (time.perf_counter() - began) / size

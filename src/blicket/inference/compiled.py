@@ -1,4 +1,7 @@
-"""The one compiled function: a run of BlackJAX's NUTS transitions.
+"""The one compiled function: a run of BlackJAX's NUTS transitions, and of leaps between them.
+
+NUTS draws from anywhere along its trajectory, so half of its gradients buy no distance. A *leap* is
+plain Hamiltonian Monte Carlo, which goes to the far end, but has to be told how far that is.
 
 Data, geometry, step size and run length are all arguments, so one compilation serves warm-up,
 sampling, the bridge, every seed and every data set of the same padded shape.
@@ -10,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from blackjax.adaptation.step_size import DualAveragingAdaptationState, dual_averaging_adaptation
-from blackjax.mcmc import nuts
+from blackjax.mcmc import integrators, metrics, nuts, trajectory
 from blackjax.mcmc.hmc import HMCState
 
 from blicket.arrays import Array, load_jax
@@ -24,6 +27,8 @@ RUN = 250  # The most transitions, or points, in one call.
 
 _HOLD, _PROBE = 0.0, -1.0
 _UNREACHABLE = 1e300
+_NUTS_EVERY = 10  # It adapts to where the chain is, and so frees one that leaps would leave stuck.
+_GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread the lengths of leaps evenly.
 
 # The chains already fill the cores, so XLA's own threads and threaded kernels only add overhead.
 _COMPILER_OPTIONS = {
@@ -66,10 +71,13 @@ def _program(
     points: Array,
     count: Array,
     acceptance: Array,
+    leap: Array,
 ) -> tuple[Chain, Run]:
-    """`count` transitions, tuning the step size towards `acceptance`, or as _HOLD or _PROBE say."""
+    """`count` transitions, tuning the step size towards `acceptance`, or as _HOLD or _PROBE say.
+
+    Leaps take `leap` steps on average. At 0 there are none.
+    """
     density = partial(geometry.log_density, program, data)
-    kernel = nuts.build_kernel()
     tune = dual_averaging_adaptation(acceptance)[1]
     key = jax.random.wrap_key_data(seed, impl="threefry2x32")
     probing = acceptance == _PROBE
@@ -80,12 +88,16 @@ def _program(
         # claims an unreachable density, takes one step of length 0, and so diverges at once with
         # the true density and gradient at one end of its trajectory.
         probe = HMCState(points[index], _UNREACHABLE, jnp.zeros(program.dimension))
-        state, info = kernel(
+        leaping = (leap > 0) & (chain.transitions % _NUTS_EVERY > 0)
+        length = (1 + leap * (0.5 + chain.transitions * _GOLDEN % 1)).astype(int)
+        stride = jnp.where(leaping, length, 1)
+        state, info = _move(
             jax.random.fold_in(key, chain.transitions),
             _choose(probing, probe, chain.state),
             density,
             jnp.where(probing, 0.0, jnp.exp(chain.tuning.log_step_size)),
-            jnp.ones(program.dimension),
+            stride,
+            leaping,
         )
         left, right = info.trajectory_leftmost_state, info.trajectory_rightmost_state
         probed = _choose(left.logdensity == _UNREACHABLE, right, left)
@@ -93,7 +105,7 @@ def _program(
             jnp.where(probing, probed.logdensity_grad, state.position),
             jnp.where(probing, probed.logdensity, state.logdensity),
             info.is_divergent,
-            info.num_integration_steps,
+            info.num_integration_steps * stride,
             info.acceptance_rate,
         )
         tuning = _choose(acceptance > 0, tune(chain.tuning, info.acceptance_rate), chain.tuning)
@@ -108,6 +120,20 @@ def _program(
     return jax.lax.fori_loop(0, count, transition, (chain, empty))
 
 
+def _move(
+    key: Array, state: HMCState, density: Any, step: Array, stride: Array, leaping: Array
+) -> tuple[HMCState, nuts.NUTSInfo]:
+    """NUTS in strides of several steps. A leap stops after one, so both share one gradient."""
+
+    def integrator(*energies: Any) -> Any:
+        steps = trajectory.static_integration(integrators.velocity_verlet(*energies))
+        return lambda start, size: steps(start, size, stride)
+
+    unit = metrics.default_metric(jnp.ones_like(state.position))
+    metric = unit._replace(check_turning=lambda *momenta: leaping | unit.check_turning(*momenta))
+    return nuts.build_kernel(integrator)(key, state, density, step, metric)
+
+
 def _choose(condition: Array, chosen: Any, otherwise: Any) -> Any:
     return jax.tree.map(partial(jnp.where, condition), chosen, otherwise)
 
@@ -120,30 +146,36 @@ class Compiled:
         zeros = np.zeros(program.dimension)
         self._idle = Chain.at(HMCState(zeros, np.float64(0), zeros), 1.0, 0), np.zeros(2, np.uint32)
         self._blank = jax.device_put(np.zeros((RUN, program.dimension)))
-        example = Geometry.unit(program), *self._idle, self._blank, np.int64(0), np.float64(0)
+        example = Geometry.unit(program), *self._idle, self._blank, *_settings(0, _HOLD, 0)
         leaves, tree = jax.tree.flatten((self._data, *example))
         shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
         self._executable = _compile(program, tree, shapes)
 
     def advance(
-        self, geometry: Geometry, chain: Chain, seed: Array, count: int, acceptance: float | None
+        self,
+        geometry: Geometry,
+        chain: Chain,
+        seed: Array,
+        count: int,
+        acceptance: float | None,
+        leap: float,
     ) -> tuple[Chain, Run]:
-        return self._call(geometry, chain, seed, self._blank, count, acceptance or _HOLD)
+        settings = _settings(count, acceptance or _HOLD, leap)
+        return self._call(count, geometry, chain, seed, self._blank, *settings)
 
     def evaluate(self, geometry: Geometry, points: Array) -> tuple[Array, Array]:
         """Log density and gradient at up to `RUN` whitened points."""
-        padded = np.resize(points, self._blank.shape)
-        run = self._call(geometry, *self._idle, padded, len(points), _PROBE)[1]
+        count, padded = len(points), np.resize(points, self._blank.shape)
+        run = self._call(count, geometry, *self._idle, padded, *_settings(count, _PROBE, 0))[1]
         return run.log_densities, run.positions
 
-    def _call(
-        self, geometry: Geometry, chain: Chain, seed: Array, points: Array, count: int, mode: float
-    ) -> tuple[Chain, Run]:
-        results = self._executable(
-            self._data, geometry, chain, seed, points, np.int64(count), np.float64(mode)
-        )
-        chain, run = jax.tree.map(np.asarray, results)
+    def _call(self, count: int, *arguments: Any) -> tuple[Chain, Run]:
+        chain, run = jax.tree.map(np.asarray, self._executable(self._data, *arguments))
         return chain, Run(*(rows[:count] for rows in run))
+
+
+def _settings(count: int, acceptance: float, leap: float) -> tuple[Array, Array, Array]:
+    return np.int64(count), np.float64(acceptance), np.float64(leap)
 
 
 @lru_cache(maxsize=64)
