@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from blackjax.mcmc.hmc import HMCState
 from scipy import stats
 
 from blicket.inference import chains
 from blicket.inference.bridge import bridge
-from blicket.inference.compiled import Compiled
+from blicket.inference.compiled import RUN, Chain, Compiled, Run
 from blicket.inference.geometry import Geometry
 
 
@@ -46,6 +47,27 @@ def test_a_probe_gives_the_density_and_its_gradient(ill_scaled):
     values, gradients = compiled.evaluate(Geometry.unit(ill_scaled.program), points)
     np.testing.assert_allclose(values, ill_scaled.log_density(points))
     np.testing.assert_allclose(gradients, (MEAN - points) @ np.linalg.inv(COVARIANCE), rtol=1e-7)
+
+
+def gumbels(xp, x):
+    return -(x + xp.exp(-x)).sum(-1)
+
+
+@pytest.mark.parametrize("leap", [0, 3, 12])
+def test_leaps_keep_a_skewed_density_even_with_a_coarse_step(toy, leap):
+    target, seed = toy(gumbels, 2), np.array([0, 1], np.uint32)
+    compiled, unit = Compiled(target.program, target.data), Geometry.unit(target.program)
+    (value,), (gradient,) = compiled.evaluate(unit, np.zeros((1, 2)))
+    chain, runs = Chain.at(HMCState(np.zeros(2), value, gradient), 0.8, 0), []
+    for _ in range(200):
+        chain, run = compiled.advance(unit, chain, seed, RUN, None, leap)
+        runs.append(run)
+    run = Run(*map(np.concatenate, zip(*runs, strict=True)))
+    assert run.acceptance.mean() < 0.9  # So a missing correction would show.
+    assert stats.kstest(run.positions.ravel(), stats.gumbel_r.cdf).statistic < 0.01
+    if leap:
+        leaps = run.steps.reshape(-1, 10)[:, 1:]
+        assert leaps.mean() == pytest.approx(leap + 0.5, rel=0.02)
 
 
 def test_the_seed_alone_decides_the_draws(ill_scaled, nuts, monkeypatch):

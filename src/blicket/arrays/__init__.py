@@ -21,6 +21,8 @@ from blicket.cache import cache_folder
 
 Array = Any
 
+_VALUES_AT_ONCE = 50_000  # Keeps NumPy's temporary arrays in the processor's cache.
+
 
 @cache
 def load_jax() -> ModuleType:
@@ -44,6 +46,12 @@ def namespace(*arrays: Array) -> ModuleType:
 def scipy_for(array: Array, module: str) -> ModuleType:
     """SciPy's `special` or `stats`, or JAX's version of it."""
     return import_module(f"{'scipy' if namespace(array) is np else 'jax.scipy'}.{module}")
+
+
+def chunks(count: int, values_each: int, most: int = _VALUES_AT_ONCE) -> list[slice]:
+    """Runs of `count` draws or rows, few enough at a time to need about `most` values."""
+    size = max(1, most // max(1, values_each))
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def _select(condition: Array, chosen: Array, otherwise: Array) -> Array:

@@ -171,7 +171,7 @@ class Compiled:
 
     def _call(self, count: int, *arguments: Any) -> tuple[Chain, Run]:
         chain, run = jax.tree.map(np.asarray, self._executable(self._data, *arguments))
-        return chain, Run(*(rows[:count] for rows in run))
+        return chain, Run(*(rows[:count].copy() for rows in run))  # A view keeps every row alive.
 
 
 def _settings(count: int, acceptance: float, leap: float) -> tuple[Array, Array, Array]:

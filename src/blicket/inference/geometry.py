@@ -4,7 +4,7 @@ Three steps are learnt from draws and their gradients. Each scalar loses its ske
 standardised given the scalars. An affine map then whitens the result, by minimising its Fisher
 divergence from a standard normal.
 
-NUTS runs in the new coordinates with a unit metric, and bridge sampling takes the standard normal
+Chains run in the new coordinates with a unit metric, and bridge sampling takes the standard normal
 as its proposal. How well the map fits affects speed only: the density is exact in any geometry.
 """
 
@@ -13,14 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blicket.arrays import Array, namespace
+from blicket.arrays import Array, chunks, namespace
 from blicket.inference.conditional import Conditional, Given
 from blicket.inference.skew import Skew
 from blicket.inference.target import Program, brackets_of, log_joint
 
 _FULL_RANK, _LOW_RANK = 64, 32
 _MOST_DRAWS_FOR_AXES = 500
-_VALUES_AT_ONCE = 100_000
 
 
 class _Scalars(NamedTuple):
@@ -71,7 +70,7 @@ class Geometry(NamedTuple):
 
     def restore(self, white: np.ndarray, program: Program) -> np.ndarray:
         """The program's points (draw, coordinate) from whitened ones."""
-        parts = (self._unfold(few, program) for few in _in_chunks(white))
+        parts = (self._unfold(white[few], program) for few in chunks(*white.shape))
         return np.vstack([_joined(scalars.free, standard) for scalars, standard, _ in parts])
 
     def whiten(self, points: np.ndarray, program: Program) -> np.ndarray:
@@ -82,7 +81,7 @@ class Geometry(NamedTuple):
                 even, map(Conditional.whiten, self.conditionals, brackets_of(program, few), given)
             )
 
-        shaped = np.vstack([shape(few) for few in _in_chunks(points)])
+        shaped = np.vstack([shape(points[few]) for few in chunks(*points.shape)])
         return self._stretched((shaped - self.mean) / self.scale, 1 / self.stretch)
 
     def _unfold(self, white: Array, program: Program) -> tuple[_Scalars, list[Array], Array]:
@@ -95,10 +94,6 @@ class Geometry(NamedTuple):
 
     def _stretched(self, points: Array, stretch: Array) -> Array:
         return points + (self.axes @ ((points @ self.axes) * (stretch - 1)).T).T
-
-
-def _in_chunks(points: np.ndarray) -> list[np.ndarray]:
-    return np.array_split(points, min(len(points), 1 + points.size // _VALUES_AT_ONCE))
 
 
 def _joined(scalars: np.ndarray, effects: Iterable[np.ndarray]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""NUTS that goes on until its result can be trusted, or says why it cannot."""
+"""Sampling that goes on until its result can be trusted, or says why it cannot."""
 
 from collections.abc import Callable
 

@@ -23,7 +23,8 @@ def methods(fit: Fit) -> str:
         lengths = [len(r.draws) // CHAINS for m in fit.models.values() for r in m.results.values()]
         reached = "until" if fit.converged else "without always reaching the criterion that"
         texts.append(
-            f"Posteriors were sampled with the No-U-Turn sampler, in {CHAINS} chains of up to "
+            "Posteriors were sampled by Hamiltonian Monte Carlo, with trajectory lengths set by "
+            f"the No-U-Turn sampler, in {CHAINS} chains of up to "
             f"{max(lengths):,} draws after warm-up, {reached} R-hat was at most {MAX_R_HAT} and "
             f"bulk and tail effective sample sizes were at least {MIN_ESS}."
         )

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from blicket.arrays import chunks
 from blicket.inference.quadrature import MAX_DIMENSION
 from blicket.inference.target import brackets_of, log_density, times
 from blicket.study.bound_model import BoundModel
@@ -21,8 +22,6 @@ from blicket.study.grid import padded
 from blicket.study.observations import distinct
 from blicket.study.predictor import Effects
 from blicket.study.priors import Prior
-
-_VALUES_AT_ONCE = 40_000  # Keeps NumPy's temporary arrays in the processor's cache.
 
 Node = str | Effects  # A coefficient, or a whole bracket.
 
@@ -54,15 +53,11 @@ class Block:
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
         """At many points (point, coordinate), in NumPy."""
-        cells = sum(task.counts.size for task in self.data)
-        chunks = np.array_split(
-            points, min(len(points), 1 + len(points) * cells // _VALUES_AT_ONCE)
-        )
+        values = np.empty(len(points))
         with np.errstate(all="ignore"):
-            values = [log_density(self.program, self.data, chunk) for chunk in chunks]
-        return np.concatenate(
-            [np.broadcast_to(v, len(c)) for v, c in zip(values, chunks, strict=True)]
-        )
+            for few in chunks(len(points), sum(task.counts.size for task in self.data)):
+                values[few] = log_density(self.program, self.data, points[few])
+        return values
 
     def report(self, points: np.ndarray) -> pd.DataFrame:
         program = self.program

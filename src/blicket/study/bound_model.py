@@ -12,7 +12,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from blicket.arrays import Array, align
+from blicket.arrays import Array, align, chunks
 from blicket.errors import InputError
 from blicket.formula.design import INTERCEPT
 from blicket.study.density import correlations
@@ -25,8 +25,8 @@ from blicket.study.priors import Prior
 from blicket.study.rivals import Definition, Rival
 from blicket.study.task import Use
 
-_VALUES_AT_ONCE = 20_000  # Keeps NumPy's temporary arrays in the processor's cache.
-_VALUES_IN_MEMORY = 8_000_000
+_VALUES_IN_MEMORY = 2_000_000
+_SCENE_ENTRIES_PER_VALUE = 16  # A scene's tables gain less from the cache, but must fit in memory.
 
 
 def generator(seed: int, *labels: str) -> np.random.Generator:
@@ -126,18 +126,13 @@ class BoundModel:
         Ages count from the task's origin. A level that the draws lack is a new member of its group.
         """
         model = self.rival.tasks[task]
-        size = max(1, _VALUES_IN_MEMORY // (len(draws) * model.kind.width))
-        for start in range(0, len(rows), size):
-            part = rows.iloc[start : start + size]
+        for few in chunks(len(rows), len(draws) * model.kind.width, _VALUES_IN_MEMORY):
+            part = rows.iloc[few]
             unknowns = self._unknowns(list(model.uses.values()), part)
             laid = lay_out(model, self.predictors, part, unknowns)
-            # A large scene, and not the number of trials, can be what fills the memory.
             entries = max(map(np.size, laid.data.columns.values()), default=1)
             function = partial(laid.program.probabilities, laid.data)
-            yield (
-                slice(start, start + len(part)),
-                _over_draws(function, laid.grid, unknowns, draws, seed, entries),
-            )
+            yield few, _over_draws(function, laid.grid, unknowns, draws, seed, entries)
 
     def values(
         self, parameter: str, rows: pd.DataFrame, draws: pd.DataFrame, seed: int = 0
@@ -167,10 +162,9 @@ def _over_draws(
     """A function of scalars and effects, with one labelled axis, at each draw and row."""
     scalars = draws[list(unknowns.scalars)].to_numpy(float).T
     effects = [_deviations(bracket, draws, seed) for bracket in unknowns.effects]
-    step = max(1, _VALUES_AT_ONCE // max(math.prod(grid.shape), entries // 16))
     parts = []
-    for start in range(0, len(draws), step):
-        chunk = [values[..., start : start + step] for values in (scalars, *effects)]
+    for few in chunks(len(draws), max(math.prod(grid.shape), entries // _SCENE_ENTRIES_PER_VALUE)):
+        chunk = [values[..., few] for values in (scalars, *effects)]
         shape = (chunk[0].shape[1], *grid.shape)
         with np.errstate(all="ignore"):
             result = align((function(chunk[0], chunk[1:]), 1), (np.broadcast_to(0, shape), 0))[0]
