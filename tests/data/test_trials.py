@@ -86,8 +86,8 @@ def test_where(where, rows):
         ({"join": "kids.csv"}, "not among the data"),
         ({"join": {}}, "join: give `data`"),
         ({"age": {"birth": "x"}}, "age: give either"),
-        ({"age": {"column": "months", "offset": 100}}, "row 0: the age is not between"),
-        ({"age": {"column": "months", "origin": "trial"}}, "row 1 .*cannot be the age origin"),
+        ({"age": {"column": "trial", "offset": 120}}, "row 0: the age is not between"),
+        ({"age": {"column": "Acc", "origin": "trial"}}, "row 1 .*cannot be the age origin"),
     ],
 )
 def test_settings_that_cannot_work(settings, message):
@@ -262,6 +262,46 @@ def test_ages_in_different_units_in_one_file():
     with pytest.raises(InputError, match=r"jump from 4\.5 to 30"):
         one(mixed, age="age")
     assert one(mixed, age={"column": "age", "unit": "years"}).frame["age"].max() == 30
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "per_year"),
+    [
+        ("Age (months)", "months", 12),
+        ("age_month", "months", 12),
+        ("AgeMos", "months", 12),
+        ("agemonths", "months", 12),
+        ("age.wks", "weeks", 365.25 / 7),
+        ("age_in_days", "days", 365.25),
+        ("ageInDays", "days", 365.25),
+    ],
+)
+@pytest.mark.parametrize("years", [[4, 4, 5, 5, 7, 7], [0.5, 0.5, 0.6, 0.6, 0.75, 0.75]])
+def test_a_unit_in_the_columns_name_must_be_stated(name, unit, per_year, years):
+    lab = LAB.assign(**{name: [age * per_year for age in years]})
+    with pytest.raises(InputError, match=f"read as years.*says {unit}") as refusal:
+        one(lab, age=name)
+    assert f'age = {{ column = "{name}", unit = "{unit}" }}' in str(refusal.value)
+    with pytest.raises(InputError, match=f"says {unit}"):
+        one(lab, age="years", rename={"correct": "acc", "years": name})
+    stated = one(lab, age={"column": name, "unit": unit})
+    assert stated.frame["age"].tolist() == pytest.approx(years)
+
+
+@pytest.mark.parametrize(
+    ("name", "oldest", "unit"),
+    [
+        ("age_month", 5.9, None),
+        ("age_month", 84, "years"),
+        ("age", 84, None),
+        ("age_today", 84, None),
+        ("Age in years on test day", 84, None),
+    ],
+)
+def test_years_are_read_as_years(name, oldest, unit):
+    ages = [oldest / 2] * 4 + [oldest] * 2
+    trials = one(LAB.assign(**{name: ages}), age={"column": name, "unit": unit})
+    assert trials.frame["age"].tolist() == ages
 
 
 def test_new_rows_under_either_names():

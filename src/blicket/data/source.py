@@ -20,7 +20,7 @@ class Age(Settings):
     """How to get age in years: `column` in its `unit`, or `test` minus `birth`; then `offset`."""
 
     column: str | None = None
-    unit: Literal["years", "months", "days"] | None = None
+    unit: Literal["years", "months", "weeks", "days"] | None = None
     birth: str | None = None
     test: str | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
