@@ -73,6 +73,28 @@ def test_every_public_name_loads():
     assert all(callable(getattr(blicket, name)) for name in blicket.__all__)
 
 
+def test_documented_modules_load_as_attributes():
+    names = "plots.comparison rsa.pragmatic_listener stats.glmm designs.Schedule arrays.load_jax"
+    result = python("; ".join(["import blicket", *(f"blicket.{name}" for name in names.split())]))
+    assert result.returncode == 0, result.stderr
+    assert not hasattr(blicket, "plot")
+
+
+def test_the_command_skips_the_last_collection_and_leaves_no_file_open(tmp_path):
+    code = """
+import atexit, gc, io, blicket.cli
+def check():
+    frozen = gc.get_freeze_count()
+    gc.unfreeze()
+    files = [each for each in gc.get_objects() if type(each) is io.FileIO and not each.closed]
+    print(frozen > 0, [file.name for file in files if file.fileno() > 2])
+atexit.register(check)
+blicket.cli.main()
+"""
+    result = python(code, "simulate", "cue-integration-3", cwd=tmp_path)
+    assert result.stdout.endswith("True []\n"), result.stderr
+
+
 @pytest.mark.parametrize(
     ("module", "extra", "line"),
     [

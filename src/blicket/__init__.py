@@ -27,14 +27,17 @@ _HOMES = {
     "reproduce": "papers.reproduction",
     "InputError": "errors",
 }
+_MODULES = ["arrays", "designs", "plots", "rsa", "stats"]
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"blicket.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'blicket' has no attribute {name!r}")
     return getattr(import_module(f"blicket.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return __all__ + _MODULES

@@ -1,5 +1,7 @@
 """The `blicket` command. Commands import what they need when they run, so `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -24,6 +26,8 @@ app.add_typer(experiment.app, name="experiment")
 
 
 def main() -> None:
+    # Skips the slow last garbage collection, so no file may rely on that to be closed.
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, OSError) as error:
