@@ -117,6 +117,20 @@ def test_labels_stay_text_and_numbers_stay_numbers():
     assert csv_text(frame) == "'=h,x,mixed\n'=1+1,-1.5,-3\n-2,-1e-300,'@a\n,2.0,\n"
 
 
+def test_equal_cells_of_different_types_stay_different():
+    cells = pd.Series([1, 1.0, True, "=a", "1", "=a", [1]], dtype=object)
+    assert csv_text(cells.to_frame("x")).split() == [
+        "x",
+        "1",
+        "1.0",
+        "True",
+        "'=a",
+        "1",
+        "'=a",
+        "[1]",
+    ]
+
+
 @given(st.text("=+-@'\t\n ,\"a1", min_size=1))
 def test_escaping_is_safe_and_reversible(label):
     cell = list(csv.reader(io.StringIO(csv_text(pd.DataFrame({"x": [label], "y": 1})))))[1][0]

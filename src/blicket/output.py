@@ -15,6 +15,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from blicket.errors import InputError, listing
+from blicket.settings import user_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +41,7 @@ def write_files(
     """
     from filelock import FileLock
 
-    folder = Path(folder)
+    folder = user_path(folder)
     check_writable(folder, files)
     stage = folder / _PRIVATE / "stage"
     try:
@@ -60,7 +61,7 @@ def write_files(
 
 def check_writable(folder: str | Path, names: Iterable[str]) -> None:
     """Raise the error that `write_files` would, so that long work can refuse before it starts."""
-    folder, names = Path(folder), list(names)
+    folder, names = user_path(folder), list(names)
     _check_names(names)
     for parent in {folder, *((folder / name).parent for name in names)}:
         nearest = next(path for path in (parent, *parent.parents) if os.path.lexists(path))
@@ -81,7 +82,7 @@ def csv_text(frame: "pd.DataFrame") -> str:
     safe = frame.rename(columns=_escape)
     for position, (_, column) in enumerate(frame.items()):
         if column.dtype.kind == "O":
-            safe.isetitem(position, column.astype(object).map(_escape, na_action="ignore").array)
+            safe.isetitem(position, _escape_column(column).array)
     return safe.to_csv(index=False, lineterminator="\n")
 
 
@@ -94,6 +95,16 @@ def rounded(value: float, digits: int = 3) -> str:
 def unescape(cell: str) -> str:
     """The label that `csv_text` wrote as `cell`."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
+def _escape_column(column: "pd.Series") -> "pd.Series":
+    """Each distinct label is escaped once. Only text is looked up: 1, 1.0 and True are one key."""
+    cells = column.astype(object)
+    labels = {cell for cell in cells.tolist() if isinstance(cell, str)}
+    changed = {label: safe for label in labels if (safe := _escape(label)) != label}
+    if not changed:
+        return cells
+    return cells.map(lambda cell: changed.get(cell, cell) if isinstance(cell, str) else cell)
 
 
 def _escape(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """The base of everything that is written the same way in a TOML file and in Python."""
 
+import os
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -51,7 +52,7 @@ class Settings(BaseModel):
     @classmethod
     def from_toml(cls, path: str | Path) -> Self:
         try:
-            return cls(**_read_toml(Path(path)))
+            return cls(**_read_toml(user_path(path)))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
@@ -97,6 +98,17 @@ def within(*path: str) -> Iterator[None]:
         raise type(error)((*path, *error.path), error.problem) from None
     except InputError as error:
         raise SettingError(path, str(error)) from None
+
+
+def user_path(path: str | Path) -> Path:
+    """A path as a user gave it, in which a leading `~` is the home folder."""
+    # `Path.expanduser` raises at a name such as "~old.csv".
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def check_seed(seed: int) -> None:
+    if seed < 0:
+        raise InputError("The seed must be a whole number, 0 or more.")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

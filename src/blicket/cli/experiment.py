@@ -50,10 +50,11 @@ def serve(
         warn(
             f"These pictures match no name in the design: {listing(p.name for p in media.unused)}."
         )
-    sessions = Sessions(design, media, Store(store, create=True), seed, speed)
+    trials = Store(store, create=True)
+    sessions = Sessions(design, media, trials, seed, speed)
 
     def announce(links: list[str]) -> None:
-        say(f"Serving {design.name}, and saving to {store.resolve()}. Press Ctrl-C to stop.")
+        say(f"Serving {design.name}, and saving to {trials.path.resolve()}. Press Ctrl-C to stop.")
         _show(links)
         if not lan:
             say("Only this computer can open that. For a tablet, add --lan.")

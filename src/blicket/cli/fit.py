@@ -72,10 +72,11 @@ def report(
 ) -> None:
     """Write the tables, figures and report of a saved fit again, without sampling."""
     from blicket.report.results import write_results
+    from blicket.settings import user_path
     from blicket.study.storage import load
 
     fitted = load(saved)
-    out = out or (saved if saved.is_dir() else saved.parent)
+    out = out or (saved if user_path(saved).is_dir() else saved.parent)
     write_results(fitted, out, save=False)
     _conclude(fitted, out)
 

@@ -8,6 +8,7 @@ from blicket.data.read import MAX_MEGABYTES, WORKBOOKS, Table, open_table
 from blicket.data.source import Source
 from blicket.data.spelling import key
 from blicket.errors import InputError, choices, listing
+from blicket.settings import user_path
 
 
 class Tables:
@@ -15,7 +16,7 @@ class Tables:
 
     def __init__(self, data: Any) -> None:
         if isinstance(data, str | Path):
-            data = Path(data).expanduser()
+            data = user_path(data)
             if not data.exists():
                 raise InputError(f"There is no folder or file {data}.")
         self._data = data
@@ -40,7 +41,7 @@ class Tables:
             return self._open(self._entry(join.data or str(join.sheet)), join.sheet)
         if join.data and isinstance(self._data, Path):
             folder = self._data if self.is_folder else self._data.parent
-            return self._open(_find_file(folder / join.data), join.sheet)
+            return self._open(_find_file(folder / user_path(join.data)), join.sheet)
         name = join.data or join.sheet
         raise InputError(
             f"Task {task!r} joins {name!r}, which is not among the data. Give a folder or a "
@@ -51,7 +52,7 @@ class Tables:
         if self.is_mapping:
             return self._entry(task if self.is_handed(task) else source.data or f"{task}.csv")
         if self.is_folder:
-            return _find_file(self._data / (source.data or f"{task}.csv"))
+            return _find_file(self._data / user_path(source.data or f"{task}.csv"))
         return self._data
 
     def _entry(self, name: str) -> Any:
@@ -64,7 +65,7 @@ class Tables:
 
     def _open(self, place: Any, sheet: str | None) -> Table:
         sheet = sheet if _is_workbook(place) else None  # a sheet may have been saved as CSV
-        identity = (Path(place) if isinstance(place, str | Path) else id(place), sheet)
+        identity = (user_path(place) if isinstance(place, str | Path) else id(place), sheet)
         if identity not in self._opened:
             self._opened[identity] = open_table(place, sheet)
         return self._opened[identity]

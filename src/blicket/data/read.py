@@ -16,6 +16,7 @@ from blicket.data.delimited import CODE_PAGE, find_encoding, read_delimited
 from blicket.data.header import below_header, check_width, find_header
 from blicket.data.spelling import key, spell, tidy
 from blicket.errors import InputError, choices
+from blicket.settings import user_path
 
 MAX_ROWS = 10_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -47,7 +48,7 @@ def open_table(source: Any, sheet: str | None = None) -> Table:
     is_file = isinstance(source, str | Path)
     name = Path(source).name if is_file else "the data frame"
     try:
-        table = _from_file(Path(source).expanduser(), sheet) if is_file else _from_frame(source)
+        table = _from_file(user_path(source), sheet) if is_file else _from_frame(source)
         _check_size(*table.cells.shape)
         if table.cells.empty:
             raise InputError("it has no rows of data.")

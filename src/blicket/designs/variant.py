@@ -11,6 +11,7 @@ from blicket.designs.design import CommonGround, Design, Training, Years
 from blicket.designs.materials import OWN_WORDS, Materials, Name
 from blicket.designs.schedule import TrialCount
 from blicket.errors import InputError, choices, listing
+from blicket.settings import user_path
 
 Names = Annotated[tuple[Name, ...], Field(min_length=1, max_length=2_000)]
 
@@ -50,7 +51,7 @@ class Variant(Materials):
         given = {key: value for key, value in self if value is not None}
         materials = {key: given[key] for key in Materials.model_fields if key in given}
         for key in materials.keys() & {"pictures", "recordings"}:
-            materials[key] = folder / materials[key]
+            materials[key] = folder / user_path(materials[key])
         settings: dict[str, Any] = dict(base) | {
             "title": f"{base.title} (variant)",
             "cast": self._cast(base),
@@ -89,7 +90,7 @@ def load_design(source: str | Path | Design | Variant) -> Design:
         return source.design()
     if str(source) in DESIGNS:
         return DESIGNS[str(source)]
-    path = Path(source)
+    path = user_path(source)
     if not path.suffix and not path.is_file():
         raise InputError(
             f"{str(source)!r} is neither an experiment nor a file. {choices(source, DESIGNS)}"

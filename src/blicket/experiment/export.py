@@ -12,6 +12,7 @@ from blicket.designs.table import age_fields, published, score
 from blicket.errors import InputError, choices, listing
 from blicket.experiment.store import Row, Store
 from blicket.output import write_files
+from blicket.settings import user_path
 
 MIN_LANGUAGE_EXPOSURE = 75
 ABOUT_RUN = (
@@ -93,7 +94,7 @@ def export(
     if any(run.repeats for run in runs):
         tables["repeats.csv"] = _raw(runs, "repeats")
     write_files(out, tables, remove=["excluded.csv", "repeats.csv"])
-    return Export(tables, _notes(tables, Path(out)))
+    return Export(tables, _notes(tables, user_path(out)))
 
 
 def read_runs(store: Store) -> list[Run]:

@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import quote
 
 from blicket.errors import InputError
+from blicket.settings import user_path
 
 APPLICATION_ID = 0x426C6B74
 
@@ -121,7 +122,7 @@ class Store:
     """Keeps SQLite's rollback journal, so that between sessions the one file is a full backup."""
 
     def __init__(self, path: str | Path, *, create: bool = False) -> None:
-        self.path = Path(path)
+        self.path = user_path(path)
         # SQLite's own waiting polls, and starves some writers when there are many.
         self._turn = Lock()
         if create and not self.path.exists():

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from blicket.errors import InputError, choices
+from blicket.settings import user_path
 from blicket.study.study import Study
 
 # Each bundled study, and the paper whose data it reads.
@@ -17,9 +18,9 @@ PAPERS = {
 def study_file(study: str | Path) -> Path:
     if study in PAPERS:
         return Path(__file__).parent / "studies" / f"{study}.toml"
-    if not Path(study).is_file():
+    if not (path := user_path(study)).is_file():
         raise InputError(f"{study} is neither a file nor a bundled study. {choices(study, PAPERS)}")
-    return Path(study)
+    return path
 
 
 def load_study(study: str | Path) -> Study:

@@ -15,6 +15,7 @@ from blicket.papers.bundled import load_study
 from blicket.papers.download import DEPOSITS, fetch
 from blicket.papers.published import beside_published
 from blicket.papers.statistics import BAYESIAN_MODELS, Statistics
+from blicket.settings import user_path
 from blicket.stats.design import load_for
 from blicket.study.fit import Fit
 from blicket.study.fitting import fit_study
@@ -81,7 +82,8 @@ def reproduce(
     """
     if paper not in _ANALYSES:
         raise InputError(f"There is no paper {paper!r}. {choices(paper, _ANALYSES)}")
-    folder, checksums = fetch(paper) if data is None else Path(data), DEPOSITS[paper].checksums
+    folder = fetch(paper) if data is None else user_path(data)
+    checksums = DEPOSITS[paper].checksums
     if missing := [name for name in checksums if not (folder / name).is_file()]:
         raise InputError(
             f"{folder} must be a folder with the paper's files. It lacks {listing(missing)}."

@@ -13,6 +13,7 @@ from blicket.data.ages import PER_YEAR, age_columns
 from blicket.data.read import WORKBOOKS
 from blicket.data.source import Source, Value
 from blicket.data.spelling import key, spell
+from blicket.settings import user_path
 
 _TEST_DAY = pd.Timestamp("2025-01-01")
 
@@ -167,7 +168,8 @@ def one_row_each(people: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _stem(name: str) -> str:
-    return str(PurePosixPath(name).with_suffix(""))
+    # Expanded, a name under `~` is refused as outside the folder, where `fit` would not look.
+    return user_path(name).with_suffix("").as_posix()
 
 
 def _long(parts: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """A run of many replicates, each saved as it finishes."""
 
 import hashlib
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -18,7 +17,9 @@ from blicket.planning.executors import run_jobs
 from blicket.planning.journal import open_journal
 from blicket.planning.layout import Participants
 from blicket.planning.replicate import Record, Scenario, recoverable
-from blicket.planning.simulation import Assumptions, check_seed
+from blicket.planning.simulation import Assumptions
+from blicket.settings import check_seed, user_path
+from blicket.study.fitting import shows_progress
 
 MAX_REPLICATES = 1_000_000
 MAX_SIZES = 50
@@ -93,7 +94,7 @@ class Run:
             **settings,
         }
         with ExitStack() as stack:
-            folder = Path(self.out or stack.enter_context(TemporaryDirectory()))
+            folder = user_path(self.out or stack.enter_context(TemporaryDirectory()))
             journal = stack.enter_context(
                 open_journal(folder / f"{name}_replicates.jsonl", settings)
             )
@@ -117,8 +118,7 @@ class Run:
             yield from journal.records()
 
     def _tracked(self, records: Iterator[Record], done: int, total: int) -> Iterator[Record]:
-        shown = sys.stderr.isatty() or "ipykernel" in sys.modules
-        if not (shown if self.progress is None else self.progress):
+        if not shows_progress(self.progress):
             yield from records
             return
         from rich import console, progress

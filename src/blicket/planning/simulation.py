@@ -13,6 +13,7 @@ from blicket.planning import lab
 from blicket.planning.design import Design
 from blicket.planning.layout import Participants, samples
 from blicket.planning.truth import Truth, check_names
+from blicket.settings import check_seed, user_path
 from blicket.study.fit import Fit
 from blicket.study.study import Study
 
@@ -74,7 +75,7 @@ class Simulation:
     def save(self, folder: str | Path) -> list[str]:
         """Write the files that `blicket fit --data FOLDER` reads, and return their names."""
         files = lab.files(self._tables)
-        for path in (Path(folder) / name for name in files):
+        for path in (user_path(folder) / name for name in files):
             for other in (path.with_suffix(suffix) for suffix in MAX_MEGABYTES):
                 if other != path and other.exists():
                     raise InputError(
@@ -112,8 +113,3 @@ def simulate(
     tables = design.answered(design.respond(truth.model, drawn, seed))
     description = f"Simulated under the model {name}, from {truth.origin}.\n{design.describe()}"
     return Simulation(name, drawn.iloc[0].rename(name), description, tables)
-
-
-def check_seed(seed: int) -> None:
-    if seed < 0:
-        raise InputError("The seed must be a whole number, 0 or more.")

@@ -5,6 +5,7 @@ from pathlib import Path
 from blicket.output import check_writable, write_files
 from blicket.report.page import FIGURES, REPORT
 from blicket.report.sections import FIGURE_NAMES, fit_report
+from blicket.settings import user_path
 from blicket.study import storage, tables
 from blicket.study.fit import Fit
 
@@ -20,6 +21,7 @@ def write_results(fit: Fit, folder: str | Path, *, save: bool = True) -> None:
 
 def check_folder(folder: Path) -> None:
     """Refuse before a long fit what `write_results` might refuse after it."""
+    folder = user_path(folder)
     drawn = [path for path in folder.glob(FIGURES) if path.name.startswith(FIGURE_NAMES)]
     figures = [path.relative_to(folder).as_posix() for path in drawn] or ["figures/comparison.svg"]
     check_writable(folder, [*_TABLES, REPORT, storage.FILE, *figures])

@@ -13,6 +13,7 @@ from blicket.inference.effort import Effort
 from blicket.inference.summary import CHAINS, mode, summarise
 from blicket.inference.target import Posterior
 from blicket.inference.workers import Workers
+from blicket.settings import check_seed
 from blicket.study.binding import BoundStudy
 from blicket.study.blocks import Block, split
 from blicket.study.bound_model import BoundModel
@@ -47,8 +48,7 @@ def fit_study(
         raise InputError(f"Unknown calibration. {choices(calibration, get_args(Calibration))}")
     if calibration == "plug-in" and not held_out:
         raise InputError("Plugging in needs a task with held_out = true to plug the values into.")
-    if seed < 0:
-        raise InputError("The seed must be a whole number, 0 or more.")
+    check_seed(seed)
     effort = Effort.of(draws, max_draws, evidence=evidence)
     others = [task for task in bound.study.tasks if task not in held_out]
     with Workers(cores).running() as workers, _progress_bar(progress) as report:
@@ -67,28 +67,15 @@ def fit_study(
     def result(model: BoundModel, blocks: list[Block], known: dict[str, float]) -> Result:
         return _combine(model, [posteriors[block] for block in blocks], known, effort.draws, seed)
 
-    def evidence_of(blocks: list[Block]) -> Evidence:
-        found = {block.digest: posteriors[block] for block in blocks}
-        return Evidence({key: (p.log_evidence, p.log_evidence_se) for key, p in found.items()})
-
     models = {}
     for name, model in bound.models.items():
-        blocks = {block.digest: block for block in first[name] + second[name]}.values()
         results = {"explanation": result(model, second[name], plugged[name])}
         if held_out:
             results["prediction"] = result(model, first[name], plugged[name])
         if calibration == "plug-in":
             results["calibration"] = result(model, first[name], {})
-        models[name] = ModelFit(
-            results,
-            joint=evidence_of(
-                first[name] + second[name] if calibration == "plug-in" else second[name]
-            ),
-            calibration=evidence_of(first[name] if held_out else []),
-            methods=sorted({posteriors[block].method for block in blocks}),
-            problems=[text for block in blocks for text in posteriors[block].problems],
-            notes=[text for block in blocks for text in posteriors[block].notes],
-        )
+        joint = first[name] + second[name] if calibration == "plug-in" else second[name]
+        models[name] = _model_fit(results, posteriors, joint, first[name] if held_out else [])
     fit = Fit(bound, models, seed, calibration, effort)
     if deliver:
         deliver(fit)
@@ -104,16 +91,30 @@ def fit_jointly(models: Mapping[str, BoundModel], seed: int, effort: Effort) -> 
         posteriors.fit(block for own in blocks.values() for block in own)
     fits = {}
     for name, model in models.items():
-        found = {block.digest: posteriors[block] for block in blocks[name]}
-        fits[name] = ModelFit(
-            {"explanation": _combine(model, list(found.values()), {}, effort.draws, seed)},
-            joint=Evidence({key: (p.log_evidence, p.log_evidence_se) for key, p in found.items()}),
-            calibration=Evidence({}),
-            methods=sorted({p.method for p in found.values()}),
-            problems=[text for p in found.values() for text in p.problems],
-            notes=[text for p in found.values() for text in p.notes],
-        )
+        result = _combine(model, [posteriors[b] for b in blocks[name]], {}, effort.draws, seed)
+        fits[name] = _model_fit({"explanation": result}, posteriors, blocks[name], [])
     return fits
+
+
+def shows_progress(wanted: bool | None) -> bool:
+    """Unless the user has said, a bar shows in a terminal or a notebook."""
+    return (sys.stderr.isatty() or "ipykernel" in sys.modules) if wanted is None else wanted
+
+
+def _model_fit(
+    results: dict[str, Result], posteriors: Posteriors, joint: list[Block], calibration: list[Block]
+) -> ModelFit:
+    """`joint` and `calibration` hold the blocks that make up each evidence."""
+    found = {block.digest: posteriors[block] for block in calibration + joint}
+    terms = {digest: (p.log_evidence, p.log_evidence_se) for digest, p in found.items()}
+    return ModelFit(
+        results,
+        joint=Evidence({block.digest: terms[block.digest] for block in joint}),
+        calibration=Evidence({block.digest: terms[block.digest] for block in calibration}),
+        methods=sorted({p.method for p in found.values()}),
+        problems=[text for p in found.values() for text in p.problems],
+        notes=[text for p in found.values() for text in p.notes],
+    )
 
 
 def _modes(posteriors: list[Posterior]) -> dict[str, float]:
@@ -149,7 +150,7 @@ def _combine(
 
 @contextmanager
 def _progress_bar(wanted: bool | None) -> Iterator[Progress]:
-    if wanted is False or not (wanted or sys.stderr.isatty() or "ipykernel" in sys.modules):
+    if not shows_progress(wanted):
         yield lambda digest, share: None
         return
     from rich import console, progress

@@ -21,6 +21,7 @@ from blicket.data.trials import Trials
 from blicket.errors import InputError
 from blicket.inference.effort import Effort
 from blicket.inference.summary import CHAINS
+from blicket.settings import user_path
 from blicket.study import conditions, predictions, stored_study
 from blicket.study.binding import BoundStudy
 from blicket.study.bound_model import BoundModel
@@ -92,7 +93,8 @@ def load(path: str | Path, study: Study | None = None) -> Fit:
 
     If a task is a Python function, predicting anything new needs the `study` that has it.
     """
-    path = Path(path) / FILE if Path(path).is_dir() else Path(path)
+    path = user_path(path)
+    path = path / FILE if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"There is no saved fit at {path}. `blicket fit` writes one as {FILE}.")
     try:

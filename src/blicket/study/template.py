@@ -4,10 +4,12 @@ from importlib.resources import files
 from pathlib import Path
 
 from blicket.errors import InputError
+from blicket.settings import user_path
 
 
 def write_template(path: Path) -> Path:
     """Never over an existing file. A name without a suffix gets `.toml`."""
+    path = user_path(path)
     if path.is_dir():
         path /= "study.toml"
     elif not path.suffix:
