@@ -116,13 +116,11 @@ def measure(size: str) -> None:
     command = "experiment data --store trials.sqlite --out exported"
     timed("export", partial(export, "trials.sqlite", "exported"), command)
     command = "fit study.toml --data exact --models integration --seed 1 --out results"
-    small = size != "large"  # A large fit takes minutes, so it is made once.
-    fit = timed("fit", partial(study.fit, "exact", models="integration"), small and command)
+    fit = timed("fit", partial(study.fit, "exact", models="integration"), command)
     timed("predict", fit.predict)
     timed("report", partial(write_results, fit, "saved"), "report saved")
-    if small:
-        command = f"power study.toml --participants {children} --replicates 2 --out power"
-        timed("power", partial(blicket.power, study, children, 2, cores=1), f"{command} --cores 1")
+    command = f"power study.toml --participants {children} --replicates 1 --cores 1 --out power"
+    timed("power", partial(blicket.power, study, children, 1, cores=1), command)
 
 
 if __name__ == "__main__":

@@ -111,11 +111,21 @@ def test_divergences_lead_to_retuning(toy, nuts):
     assert any("retuned" in note for note in posterior.notes)
 
 
-def test_the_bridge_error_matches_its_spread():
+def test_a_large_error_of_the_evidence_is_met_with_more_proposals(toy, nuts, monkeypatch):
+    target = toy(gumbels, 2)
+    few = nuts(target, max_draws=300)
+    monkeypatch.setattr("blicket.inference.bridge.MAX_ERROR", 0)
+    many = nuts(target, max_draws=300)
+    assert many.log_evidence_se < 0.9 * few.log_evidence_se
+    assert many.log_evidence == pytest.approx(0, abs=3 * many.log_evidence_se)
+
+
+@pytest.mark.parametrize("count", [800, 6400])
+def test_the_bridge_error_matches_its_spread(count):
     rng = np.random.default_rng(0)
 
     def estimate():
-        draws, proposals = 1.3 * rng.standard_normal((4, 200, 8)), rng.standard_normal((800, 8))
+        draws, proposals = 1.3 * rng.standard_normal((4, 200, 8)), rng.standard_normal((count, 8))
         ratios = (stats.norm.logpdf(x, 0, 1.3) - stats.norm.logpdf(x) for x in (draws, proposals))
         return bridge(*(7 + ratio.sum(-1) for ratio in ratios))
 

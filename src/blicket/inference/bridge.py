@@ -10,7 +10,10 @@ from blicket.arrays import sigmoid
 from blicket.inference.chains import Chains
 from blicket.inference.summary import effective_size
 
+# Two independent blocks with this error differ with an error of 0.1.
+MAX_ERROR = 0.07
 _MOST_DRAWS_PER_CHAIN = 4000
+_MOST_PROPOSALS_PER_DRAW = 8
 _NO_OVERLAP = 1e-100
 
 
@@ -29,7 +32,14 @@ def log_evidence(chains: Chains, points: np.ndarray) -> tuple[float, float]:
 
     white = geometry.whiten(np.concatenate(held_back), chains.program)
     at_draws = log_ratio(white).reshape(held_back.shape[:2])
-    return bridge(at_draws, log_ratio(chains.rng.standard_normal(white.shape)))
+    # A proposal costs a tenth of a posterior draw, so a large error is met with those first.
+    at_proposals = []
+    for _ in range(_MOST_PROPOSALS_PER_DRAW):
+        at_proposals.append(log_ratio(chains.rng.standard_normal(white.shape)))
+        estimate, error = bridge(at_draws, np.concatenate(at_proposals))
+        if error <= MAX_ERROR:
+            break
+    return estimate, error
 
 
 def bridge(at_draws: np.ndarray, at_proposals: np.ndarray) -> tuple[float, float]:

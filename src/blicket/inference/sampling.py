@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from blicket.errors import listing
-from blicket.inference.bridge import log_evidence
+from blicket.inference.bridge import MAX_ERROR, log_evidence
 from blicket.inference.chains import Chains
 from blicket.inference.effort import MAX_R_HAT, MIN_ESS, Effort
 from blicket.inference.summary import CHAINS, summarise
@@ -20,8 +20,6 @@ _BATCH = 250
 _RELEARN_AFTER = (1, 5, 17)
 # One in a thousand is left when nothing more can be tuned; any more and the fit fails.
 _TOLERATED_DIVERGENCES = 0.001
-# Two independent blocks with this error differ with an error of 0.1.
-_EVIDENCE_SE = 0.07
 
 
 def sample(
@@ -61,7 +59,7 @@ def sample(
         evidence, error = np.nan, np.nan
         if effort.evidence and (capped or not problems):
             evidence, error = log_evidence(chains, points)
-            shortfall = (error / _EVIDENCE_SE) ** 2
+            shortfall = (error / MAX_ERROR) ** 2
         if capped or (not problems and shortfall <= 1):
             break
         wanted = min(effort.max_draws, int(wanted * np.clip(1.1 * shortfall, 1.25, 2)))
@@ -72,7 +70,7 @@ def sample(
             problems.append(f"{text} Try tighter priors or fewer group effects.")
         else:
             chains.notes.append(text)
-    if error > _EVIDENCE_SE:
+    if error > MAX_ERROR:
         chains.notes.append(f"At the cap on draws, the log evidence has an error of {error:.2f}.")
     return Posterior("NUTS", draws, summary, evidence, error, problems, chains.notes)
 
