@@ -70,6 +70,16 @@ def test_leaps_keep_a_skewed_density_even_with_a_coarse_step(toy, leap):
         assert leaps.mean() == pytest.approx(leap + 0.5, rel=0.02)
 
 
+def test_no_step_size_sends_most_trajectories_round_in_circles(toy):
+    target = toy(lambda xp, x: -(x**2).sum(-1) / 2, 300)
+    compiled, unit = Compiled(target.program, ()), Geometry.unit(target.program)
+    x = np.random.default_rng(0).standard_normal(300)
+    for step in 0.205, 0.43:  # 31 and 15 steps come to just over 2π.
+        chain = Chain.at(HMCState(x, -(x @ x) / 2, -x), step, 0)
+        run = compiled.advance(unit, chain, np.zeros(2, np.uint32), 100, None, 0)[1]
+        assert np.median(run.steps) * step < 7
+
+
 def test_the_seed_alone_decides_the_draws(ill_scaled, nuts, monkeypatch):
     first = nuts(ill_scaled, seed=1)
     monkeypatch.setattr(chains, "_SECONDS_PER_CALL", 0.002)

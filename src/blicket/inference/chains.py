@@ -103,7 +103,8 @@ class Chains:
                 ]
                 if 0.7 < change < 1.5:
                     break
-        self._leap = _LEAP * run.steps.mean() / change
+        usual = run.steps.clip(max=2 * np.median(run.steps))  # The longest missed their turn.
+        self._leap = _LEAP * usual.mean() / change
 
     def advance(self, count: int, acceptance: float | None = None) -> tuple[np.ndarray, Run]:
         """The next draws, as (chain, draw, coordinate), and their statistics."""

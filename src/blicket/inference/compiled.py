@@ -28,7 +28,10 @@ RUN = 250  # The most transitions, or points, in one call.
 _HOLD, _PROBE = 0.0, -1.0
 _UNREACHABLE = 1e300
 _NUTS_EVERY = 10  # It adapts to where the chain is, and so frees one that leaps would leave stuck.
-_GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread the lengths of leaps evenly.
+# At a few step sizes a doubling comes full circle, and NUTS misses the turn for hundreds of steps.
+# So its step varies, over this range.
+_JITTER = 0.25
+_GOLDEN = (5**0.5 - 1) / 2  # The fractional parts of its multiples spread evenly.
 
 # The chains already fill the cores, so XLA's own threads and threaded kernels only add overhead.
 _COMPILER_OPTIONS = {
@@ -89,13 +92,14 @@ def _program(
         # the true density and gradient at one end of its trajectory.
         probe = HMCState(points[index], _UNREACHABLE, jnp.zeros(program.dimension))
         leaping = (leap > 0) & (chain.transitions % _NUTS_EVERY > 0)
-        length = (1 + leap * (0.5 + chain.transitions * _GOLDEN % 1)).astype(int)
-        stride = jnp.where(leaping, length, 1)
+        chance = chain.transitions * _GOLDEN % 1 - 0.5
+        stride = jnp.where(leaping, (1 + leap * (1 + chance)).astype(int), 1)
+        step = jnp.exp(chain.tuning.log_step_size) * jnp.where(leaping, 1, 1 + _JITTER * chance)
         state, info = _move(
             jax.random.fold_in(key, chain.transitions),
             _choose(probing, probe, chain.state),
             density,
-            jnp.where(probing, 0.0, jnp.exp(chain.tuning.log_step_size)),
+            jnp.where(probing, 0.0, step),
             stride,
             leaping,
         )
