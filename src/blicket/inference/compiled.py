@@ -15,6 +15,7 @@ import numpy as np
 from blackjax.adaptation.step_size import DualAveragingAdaptationState, dual_averaging_adaptation
 from blackjax.mcmc import integrators, metrics, nuts, trajectory
 from blackjax.mcmc.hmc import HMCState
+from scipy.constants import golden
 
 from blicket.arrays import Array, load_jax
 from blicket.inference.geometry import Geometry
@@ -31,7 +32,6 @@ _NUTS_EVERY = 10  # It adapts to where the chain is, and so frees one that leaps
 # At a few step sizes a doubling comes full circle, and NUTS misses the turn for hundreds of steps.
 # So its step varies, over this range.
 _JITTER = 0.25
-_GOLDEN = (5**0.5 - 1) / 2  # The fractional parts of its multiples spread evenly.
 
 # The chains already fill the cores, so XLA's own threads and threaded kernels only add overhead.
 _COMPILER_OPTIONS = {
@@ -92,9 +92,9 @@ def _program(
         # the true density and gradient at one end of its trajectory.
         probe = HMCState(points[index], _UNREACHABLE, jnp.zeros(program.dimension))
         leaping = (leap > 0) & (chain.transitions % _NUTS_EVERY > 0)
-        chance = chain.transitions * _GOLDEN % 1 - 0.5
-        stride = jnp.where(leaping, (1 + leap * (1 + chance)).astype(int), 1)
-        step = jnp.exp(chain.tuning.log_step_size) * jnp.where(leaping, 1, 1 + _JITTER * chance)
+        offset = chain.transitions * golden % 1 - 0.5  # Spreads evenly, with no random numbers.
+        stride = jnp.where(leaping, (1 + leap * (1 + offset)).astype(int), 1)
+        step = jnp.exp(chain.tuning.log_step_size) * jnp.where(leaping, 1, 1 + _JITTER * offset)
         state, info = _move(
             jax.random.fold_in(key, chain.transitions),
             _choose(probing, probe, chain.state),

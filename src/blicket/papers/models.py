@@ -40,7 +40,7 @@ def cue_integration(experiment: str, fit: Fit) -> dict[str, float]:
 
 
 def child_cells(fit: Fit, name: str) -> pd.DataFrame:
-    """`fit.bins` of a plug-in fit, from every draw where that takes 2,000.
+    """`fit.bins` of a plug-in fit, but from every draw: 2,000 leave r an SD of 0.004.
 
     Only the noise is uncertain, and a prediction is linear in it, so its mean at each age will do.
     """
@@ -54,9 +54,7 @@ def child_cells(fit: Fit, name: str) -> pd.DataFrame:
         ]
         noise = trials["age"].map(pd.Series(np.concatenate(means), ages))
         trials["mean"] = (1 - noise) * trials["mean"] + noise / 2
-    by = fit.bin_columns("combination")
-    cells = trials.groupby(by, observed=True)[["observed", "mean"]].mean()
-    return cells.rename(columns={"mean": "predicted"}).reset_index()
+    return predictions.binned(trials, fit.bin_columns("combination"))
 
 
 def information_integration(fit: Fit) -> dict[str, float]:

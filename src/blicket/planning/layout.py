@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.constants import golden
 
 from blicket.data.needs import Need
 from blicket.data.view import USUAL_PARTICIPANT_COLUMNS
@@ -29,7 +30,6 @@ from blicket.study.study import Study
 Participants = int | Mapping[str, int] | None
 
 _ITEMS, _LEAST_TRIALS, _YOUNGEST, _YEARS = 12, 8, 2.0, 3.0
-_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 def samples(
@@ -230,7 +230,7 @@ def _roster(tasks: Iterable[tuple[pd.DataFrame, dict[str, np.ndarray]]]) -> list
         for person, rows in people.items():
             traits.setdefault(person, []).append([task, *(c[rows[0]] for c in personal)])
     alike = sorted(traits, key=traits.__getitem__)
-    return [alike[place] for place in np.argsort(np.arange(len(alike)) * _GOLDEN_RATIO % 1)]
+    return [alike[place] for place in np.argsort(np.arange(len(alike)) * golden % 1)]
 
 
 def _trials_by_person(observed: Observations) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:

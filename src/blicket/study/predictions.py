@@ -115,13 +115,13 @@ def against_trials(
     table, means = offers.evaluate(thinned(draws, model, task), seed, groups, trials)
     table = table.assign(observed=chosen.to_numpy() / trials, trials=trials)
 
-    bins, predicted = _binned(with_age_group(table), by), interval(means)
+    bins, predicted = binned(with_age_group(table), by), interval(means)
     low, high = proportion_interval(bins["observed"] * bins["trials"], bins["trials"])
     bins = bins.assign(observed_low=low, observed_high=high)
     return table, bins.assign(predicted_low=predicted["low"], predicted_high=predicted["high"])
 
 
-def _binned(predictions: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+def binned(predictions: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """Observed and predicted proportions in each bin."""
     sums = predictions[["observed", "mean"]].mul(predictions["trials"], axis=0)
     keys = [predictions[column] for column in (*by, "option")]

@@ -214,8 +214,8 @@ def _probe(fit: Fit, model: str, analysis: str, task: str) -> pd.DataFrame:
 
 def _check_functions(fit: Fit) -> None:
     for name, analysis, task in _function_cases(fit):
-        then = fit.kept.get(("probe", name, analysis, task))
-        if then is not None and not np.allclose(_probe(fit, name, analysis, task), then, atol=1e-6):
+        then = fit.kept.get(("probe", name, analysis, task), np.nan)
+        if not np.allclose(_probe(fit, name, analysis, task), then, atol=1e-6):
             raise InputError(
                 f"The study's function for task {task} does not predict what it did in the saved "
                 f"fit of {name}. Pass the study as it was, or fit it again."
