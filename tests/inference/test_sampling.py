@@ -4,10 +4,11 @@ import pytest
 from blackjax.mcmc.hmc import HMCState
 from scipy import stats
 
-from blicket.inference import chains
+from blicket.inference import chains, sampling
 from blicket.inference.bridge import bridge
 from blicket.inference.compiled import RUN, Chain, Compiled, Run
 from blicket.inference.geometry import Geometry
+from blicket.inference.workers import Workers
 
 
 def mixture(xp, x, means, precision, log_weights):
@@ -70,8 +71,12 @@ def test_leaps_keep_a_skewed_density_even_with_a_coarse_step(toy, leap):
         assert leaps.mean() == pytest.approx(leap + 0.5, rel=0.02)
 
 
+def standard_normal(xp, x):
+    return -(x**2).sum(-1) / 2
+
+
 def test_no_step_size_sends_most_trajectories_round_in_circles(toy):
-    target = toy(lambda xp, x: -(x**2).sum(-1) / 2, 300)
+    target = toy(standard_normal, 300)
     compiled, unit = Compiled(target.program, ()), Geometry.unit(target.program)
     x = np.random.default_rng(0).standard_normal(300)
     for step in 0.205, 0.43:  # 31 and 15 steps come to just over 2π.
@@ -94,6 +99,29 @@ def test_sampling_goes_on_until_the_thresholds_are_met(ill_scaled, nuts):
     assert len(posterior.draws) > 400
     assert posterior.summary[["ess_bulk", "ess_tail"]].min(axis=None) >= 400
     assert posterior.summary["r_hat"].max() <= 1.01
+
+
+def test_short_leaps_forget_the_spread_sooner_and_cost_less(toy):
+    sampler = chains.Chains(toy(standard_normal, 300), np.random.default_rng(0), Workers(1))
+    sampler.warm_up(0.9)
+
+    def memory_and_cost(short):
+        sampler.short_leaps = short
+        points, run = sampler.advance(200)
+        assert points.var() == pytest.approx(1, abs=0.02)
+        squares = points**2
+        return np.corrcoef(squares[:, 1:].ravel(), squares[:, :-1].ravel())[0, 1], run.steps.mean()
+
+    assert (np.divide(memory_and_cost(True), memory_and_cost(False)) < 0.8).all()
+
+
+@pytest.mark.parametrize(
+    ("r_hats", "short"),
+    [([1.02, 1.0], True), ([1.0, 1.02], False), ([1.02, 1.02], False), ([1.0, 1.0], False)],
+)
+def test_leaps_shorten_only_if_every_miss_is_in_a_tail(r_hats, short):
+    summary = pd.DataFrame({"ess_bulk": [2000, 500], "ess_tail": [900, 900], "r_hat": r_hats})
+    assert sampling._only_spreads_disagree(summary) is short
 
 
 def test_the_cap_is_kept_and_named(ill_scaled, nuts):

@@ -31,6 +31,7 @@ class Chains:
         self.geometry = Geometry.unit(self.program)
         self.notes: list[str] = []
         self.step_size = 0.1
+        self.short_leaps = False
         self._compiled = Compiled(self.program, target.data)
         self._seeds = rng.integers(2**32, size=(CHAINS, 2), dtype=np.uint32)
         self._chains: list[Chain] = []
@@ -108,6 +109,9 @@ class Chains:
 
     def advance(self, count: int, acceptance: float | None = None) -> tuple[np.ndarray, Run]:
         """The next draws, as (chain, draw, coordinate), and their statistics."""
+        # In a quarter turn a normal forgets its distance from the centre. A half turn keeps it.
+        quarter_turn = max(np.pi / 2 / self.step_size - 0.5, 1)
+        leap = min(self._leap, quarter_turn) if self.short_leaps else self._leap
 
         def run_chain(index: int) -> Run:
             runs, left = [], count
@@ -120,7 +124,7 @@ class Chains:
                         self._seeds[index],
                         size,
                         acceptance,
-                        self._leap,
+                        leap,
                     )
                     # Compiled code cannot be interrupted, so keep each call short.
                     pace = (time.perf_counter() - began) / size

@@ -62,6 +62,7 @@ def sample(
             shortfall = (error / MAX_ERROR) ** 2
         if capped or (not problems and shortfall <= 1):
             break
+        chains.short_leaps = _only_spreads_disagree(summary)
         wanted = min(effort.max_draws, int(wanted * np.clip(1.1 * shortfall, 1.25, 2)))
 
     if divergences:
@@ -73,6 +74,12 @@ def sample(
     if error > MAX_ERROR:
         chains.notes.append(f"At the cap on draws, the log evidence has an error of {error:.2f}.")
     return Posterior("NUTS", draws, summary, evidence, error, problems, chains.notes)
+
+
+def _only_spreads_disagree(summary: pd.DataFrame) -> bool:
+    """Among hundreds of well-mixed group effects, a few miss R-hat by their tails alone."""
+    missed = summary[summary["r_hat"] > MAX_R_HAT]
+    return not missed.empty and bool((missed["ess_tail"] < missed["ess_bulk"]).all())
 
 
 def _unconverged(summary: pd.DataFrame) -> tuple[list[str], float]:
