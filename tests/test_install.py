@@ -61,7 +61,7 @@ def test_a_new_installation_runs_the_demo_and_serves_an_experiment(
     call(python, "-m", "venv", "venv")
     programs = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin")
     pip, blicket = programs / "pip", programs / "blicket"
-    address = f"git+{ROOT.as_uri()}"
+    address = f"git+{ROOT.as_uri()}".replace("///", "//localhost/")  # pip 23 demands a host.
     if source == "wheel":
         call(pip, "wheel", "--no-deps", ROOT)
         address = next(tmp_path.glob("blicket-*.whl")).as_uri()
