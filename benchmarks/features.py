@@ -8,12 +8,13 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
 import blicket
-from benchmarks.harness import cpu_seconds
+from benchmarks.harness import cpu_seconds, peak_megabytes
 
 STUDY = """
 [data]
@@ -90,10 +91,30 @@ def timed(name: str, call, command: str | None = None):
     if command:
         before = sum(os.times()[2:4])
         arguments = [sys.executable, "-m", "blicket", *command.split()]
-        subprocess.run(arguments, check=True, capture_output=True)
-        line += f"   command {sum(os.times()[2:4]) - before:7.2f}"
+        with ThreadPoolExecutor(1) as pool:
+            future = pool.submit(subprocess.run, arguments, check=True, capture_output=True)
+            peak = peak_megabytes(future)
+        future.result()
+        line += f"   command {sum(os.times()[2:4]) - before:7.2f}, {peak:5.0f} MB"
     print(line, flush=True)
     return result
+
+
+def time_steps(fit) -> None:
+    """What one gradient costs inside the sampler."""
+    import numpy as np
+
+    from blicket.inference.chains import Chains
+    from blicket.inference.workers import Workers
+    from blicket.study.blocks import split
+
+    (model,) = fit.bound.models.values()
+    (block,) = split(model, model.observations, {})
+    with Workers(1).running() as workers:
+        chains = Chains(block, np.random.default_rng(0), workers)
+        chains.warm_up(0.9)
+        (_, run), seconds = cpu_seconds(partial(chains.advance, 100))
+    print(f"  step      {1e6 * seconds / run.steps.sum():.0f} µs, {run.steps.mean():.0f} a draw")
 
 
 def measure(size: str) -> None:
@@ -117,6 +138,7 @@ def measure(size: str) -> None:
     timed("export", partial(export, "trials.sqlite", "exported"), command)
     command = "fit study.toml --data exact --models integration --seed 1 --out results"
     fit = timed("fit", partial(study.fit, "exact", models="integration"), command)
+    time_steps(fit)
     timed("predict", fit.predict)
     timed("report", partial(write_results, fit, "saved"), "report saved")
     command = f"power study.toml --participants {children} --replicates 1 --cores 1 --out power"

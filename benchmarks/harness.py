@@ -4,7 +4,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures import Future, ProcessPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -57,14 +57,20 @@ def cold(side: Callable[[bool], Figures], small: bool) -> Figures:
         os.environ.update(
             BLICKET_CACHE=cache, NUMBA_CACHE_DIR=cache, PYTENSOR_FLAGS=f"base_compiledir={cache}"
         )
-        start, peak = time.perf_counter(), 0
+        start = time.perf_counter()
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            future = pool.submit(side, small)
-            while wait([future], 0.25).not_done:
-                with suppress(psutil.Error):  # A process may end while it is being read.
-                    family = psutil.Process().children(recursive=True)
-                    peak = max(peak, sum(process.memory_info().rss for process in family))
-        return future.result() | {WALL: time.perf_counter() - start, MEMORY: peak / 1e6}
+            peak = peak_megabytes(future := pool.submit(side, small))
+        return future.result() | {WALL: time.perf_counter() - start, MEMORY: peak}
+
+
+def peak_megabytes(until: Future) -> float:
+    """The most memory that this process's descendants hold at once."""
+    peak = 0
+    while wait([until], 0.25).not_done:
+        with suppress(psutil.Error):  # A process may end while it is being read.
+            family = psutil.Process().children(recursive=True)
+            peak = max(peak, sum(process.memory_info().rss for process in family))
+    return peak / 1e6
 
 
 def cpu_seconds(work: Callable[[], object]) -> tuple[object, float]:
