@@ -61,6 +61,17 @@ def test_quick_answers_import_nothing_slow(arguments, status, unwanted, tmp_path
     assert not modules & unwanted
 
 
+@pytest.mark.parametrize("group", [[], ["experiment"]])
+def test_help_gives_each_command_a_whole_sentence(group, run):
+    shown = run(*group, "--help", env=os.environ | {"COLUMNS": "80"}).stdout
+    summaries = shown.split("Commands:")[1].strip().splitlines()
+    assert all(line.endswith(".") and not line.endswith("...") for line in summaries)
+
+
+def test_help_shows_no_value_after_a_flag(run):
+    assert "--bayes Sample the posterior" in " ".join(run("glmm", "--help").stdout.split())
+
+
 def test_importing_loads_nothing_else():
     code = (
         "import sys; before = set(sys.modules); import blicket; print(*set(sys.modules) - before)"

@@ -16,6 +16,7 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Rich's help shows a flag as if it took a value.
 )
 app.add_typer(new.app)
 app.add_typer(fit.app)

@@ -88,7 +88,7 @@ def data(
         list[str] | None, typer.Option(help="Export only this experiment. Repeatable.")
     ] = None,
 ) -> None:
-    """Export the collected trials as CSV files that `blicket fit` reads."""
+    """Export the collected trials as CSV files that `fit` reads."""
     from blicket.experiment.export import export
 
     result = export(store, out, exclude=exclude, experiments=experiment or ())
@@ -103,7 +103,7 @@ def data(
 
 @app.command()
 def lines(name: Name) -> None:
-    """List the recordings that an experiment needs: each file's name, then its text."""
+    """List an experiment's recordings: each file's name and text."""
     from blicket.designs import load_design
     from blicket.experiment.lines import spoken_lines
 
@@ -118,7 +118,7 @@ def jspsych(
     participants: Annotated[int, typer.Option(min=1, max=5000, help="How many scripts.")] = 100,
     seed: Seed = 0,
 ) -> None:
-    """Write the jsPsych 8 plugin, with an experiment's scripts, pictures and sounds."""
+    """Write an experiment as a jsPsych 8 plugin, with its media."""
     from blicket.designs import load_design
     from blicket.experiment.bundle import write_bundle
 

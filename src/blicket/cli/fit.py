@@ -37,7 +37,7 @@ MaxDraws = Annotated[int | None, typer.Option(help="Cap on draws per chain (defa
 
 @app.command()
 def check(study: StudyName, data: Data = None, models: Models = None, fix: Fix = None) -> None:
-    """Show the models, their priors and the data as understood, without fitting."""
+    """Show the models, priors and data as read, without fitting."""
     say(repr(_bind(study, data, models, fix)))
 
 
@@ -70,7 +70,7 @@ def report(
         Path | None, typer.Option(help="Folder to write to. By default the fit's own.")
     ] = None,
 ) -> None:
-    """Write the tables, figures and report of a saved fit again, without sampling."""
+    """Write a saved fit's tables, figures and report again."""
     from blicket.report.results import write_results
     from blicket.settings import user_path
     from blicket.study.storage import load

@@ -20,7 +20,7 @@ def reproduce(
     out: Out = Path("results"),
     seed: Seed = 0,
 ) -> None:
-    """Run a paper's statistics and models, and set its numbers beside the computed ones."""
+    """Rerun a paper's analyses, and compare with its numbers."""
     from blicket.output import check_writable
     from blicket.papers import reproduction
 

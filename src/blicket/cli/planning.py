@@ -48,7 +48,7 @@ Scheduler = Annotated[
 
 @app.command()
 def demo(out: Out = Path("results"), seed: Seed = 0) -> None:
-    """Simulate a study of word learning in children, fit it and compare its models."""
+    """Simulate a word-learning study, fit it and compare models."""
     from blicket.papers.bundled import load_study
     from blicket.planning.simulation import simulate
 
@@ -106,7 +106,7 @@ def power(
     cores: Cores = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Find how often each sample size would give convincing evidence for the true model."""
+    """Find how often each sample size gives convincing evidence."""
     from blicket.output import check_writable
     from blicket.planning.power import FILES, power
 
@@ -150,7 +150,7 @@ def recover(
     cores: Cores = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Find whether fitting recovers the values and the model that data were simulated from."""
+    """Find whether fitting recovers simulated values and models."""
     from blicket.output import check_writable
     from blicket.planning.recovery import FILES, recover
 

@@ -92,7 +92,7 @@ def chance(
     sheet: Sheet = None,
     out: Out = Path("results"),
 ) -> None:
-    """Test participants' means against chance, with a t-test and a Bayes factor."""
+    """Test participants' means against chance: t and Bayes factor."""
     from blicket import stats
     from blicket.output import write_files
 
