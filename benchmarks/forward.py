@@ -3,6 +3,7 @@
 import runpy
 import time
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -51,9 +52,11 @@ def memo(small: bool) -> Figures:
     return measure(listener_for, small)
 
 
+PEERS = {"memo": memo} if find_spec("memo") else {}
 BENCHMARK = Benchmark(
-    "A forward pass over 1,000 utterances and 1,000 states",
-    {"blicket": blicket, "memo": memo},
+    "A forward pass over 1,000 utterances and 1,000 states"
+    + ("" if PEERS else " (no ratio: its peer, memo, needs Python 3.12)"),
+    {"blicket": blicket, **PEERS},
     by=PASS,
     limits={GROWTH: 1.5},
 )
