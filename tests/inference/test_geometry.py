@@ -86,7 +86,9 @@ def test_the_vectorised_logarithm_is_exact_to_rounding():
 def test_any_number_of_draws_gives_a_geometry_of_the_compiled_shape(toy, draws, dimension):
     program = toy(None, dimension).program
     points = np.random.default_rng(0).normal(size=(draws, dimension))
-    geometry = learn(program, Tails.none(dimension), points, lambda geometry, white: -white)
+    geometry = learn(
+        program, Tails.none(dimension), points, lambda geometry, white: -white
+    ).geometry
     assert jax.tree.map(np.shape, geometry) == jax.tree.map(np.shape, Geometry.unit(program))
     np.testing.assert_allclose(
         geometry.restore(geometry.whiten(points, program), program), points, atol=1e-6

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from blicket.inference import compiled, sampling
-from blicket.inference.bridge import bridge
+from blicket.inference import compiled
+from blicket.inference.bridge import bridge, log_evidence
 from blicket.inference.chains import Chains
 from blicket.inference.compiled import Compiled
 from blicket.inference.geometry import Geometry
@@ -19,9 +19,9 @@ def hmc(fit):
     return partial(fit, costly=True)
 
 
-def chains_at(target, points, step, static_steps=0):
+def chains_at(target, points, step, duration=np.pi / 2):
     program = Compiled(target.program, target.data, Workers(1))
-    chains = Chains(program, Geometry.unit(target.program), step, static_steps)
+    chains = Chains(program, Geometry.unit(target.program), step, duration)
     return chains.placed(np.array(points, float), np.random.default_rng(0))
 
 
@@ -68,14 +68,11 @@ def gumbels(xp, x):
     return -(x + xp.exp(-x)).sum(-1)
 
 
-@pytest.mark.parametrize("static_steps", [0, 3, 12])
-def test_moves_keep_a_skewed_density_even_with_a_coarse_step(toy, static_steps):
-    trace = chains_at(toy(gumbels, 3), np.zeros((1, 3)), 0.7, static_steps).advanced(50_000)[1]
+@pytest.mark.parametrize("duration", [1.5, 4, 10])
+def test_moves_keep_a_skewed_density_even_with_a_coarse_step(toy, duration):
+    trace = chains_at(toy(gumbels, 3), np.zeros((1, 3)), 1.0, duration).advanced(50_000)[1]
     assert trace.acceptance.mean() < 0.9  # So a missing correction would show.
     assert stats.kstest(trace.positions.ravel(), stats.gumbel_r.cdf).statistic < 0.01
-    if static_steps:
-        static = trace.steps.reshape(-1, 10)[:, 1:]
-        assert static.mean() == pytest.approx(static_steps + 0.5, rel=0.02)
 
 
 def test_advancing_leaves_the_earlier_state_as_it_was(toy):
@@ -89,11 +86,13 @@ def standard_normal(xp, x):
     return -(x**2).sum(-1) / 2
 
 
-def test_no_step_size_sends_most_trajectories_round_in_circles(toy):
-    start = np.random.default_rng(0).standard_normal((1, 300))
-    for step in 0.205, 0.43:  # 31 and 15 steps come to just over 2π.
-        trace = chains_at(toy(standard_normal, 300), start, step).advanced(100)[1]
-        assert np.median(trace.steps) * step < 7
+def test_a_standard_normal_takes_one_step_for_a_new_draw_in_any_dimension(toy):
+    trace = chains_at(toy(standard_normal, 300), np.zeros((1, 300)), 10.0).advanced(2000)[1]
+    assert (trace.steps == 1).all()
+    np.testing.assert_allclose(trace.acceptance, 1)
+    for power in 1, 2:
+        values = trace.positions[0] ** power
+        assert abs(np.corrcoef(values[1:].ravel(), values[:-1].ravel())[0, 1]) < 0.15
 
 
 def test_the_seed_alone_decides_the_draws(ill_scaled, hmc, monkeypatch):
@@ -112,26 +111,16 @@ def test_sampling_goes_on_until_the_thresholds_are_met(ill_scaled, hmc):
     assert posterior.summary["r_hat"].max() <= 1.01
 
 
-def test_short_trajectories_forget_the_spread_sooner_and_cost_less(toy):
-    cold = chains_at(toy(standard_normal, 300), np.zeros((4, 300)), 0.1)
-    chains, _ = cold.warmed_up(0.9, np.random.default_rng(0))
-
-    def memory_and_cost(short):
-        points, _, _, steps, _ = chains.advanced(200, short=short)[1]
-        assert points.var() == pytest.approx(1, abs=0.02)
-        squares = points**2
-        return np.corrcoef(squares[:, 1:].ravel(), squares[:, :-1].ravel())[0, 1], steps.mean()
-
-    assert (np.divide(memory_and_cost(True), memory_and_cost(False)) < 0.8).all()
+def banana(xp, x):
+    return -(x[..., 0] ** 2 + 25 * (x[..., 1] - x[..., 0] ** 2) ** 2) / 2
 
 
-@pytest.mark.parametrize(
-    ("r_hats", "short"),
-    [([1.02, 1.0], True), ([1.0, 1.02], False), ([1.02, 1.02], False), ([1.0, 1.0], False)],
-)
-def test_trajectories_shorten_only_if_every_miss_is_in_a_tail(r_hats, short):
-    summary = pd.DataFrame({"ess_bulk": [2000, 500], "ess_tail": [900, 900], "r_hat": r_hats})
-    assert sampling._only_spreads_disagree(summary) is short
+def test_trajectories_are_longer_where_the_density_bends(toy):
+    def duration(target):
+        cold = chains_at(target, np.zeros((4, target.program.dimension)), 0.1)
+        return cold.warmed_up(0.9, np.random.default_rng(0))[0].duration
+
+    assert duration(toy(standard_normal, 300)) < 2 < 3 < duration(toy(banana, 2))
 
 
 def test_the_cap_is_kept_and_named(ill_scaled, hmc):
@@ -181,13 +170,13 @@ def test_divergences_lead_to_retuning(toy, hmc):
     assert any("retuned" in note for note in posterior.notes)
 
 
-def test_a_large_error_of_the_evidence_is_met_with_more_proposals(toy, hmc, monkeypatch):
-    target = toy(gumbels, 3)
-    few = hmc(target, max_draws=300)
-    monkeypatch.setattr("blicket.inference.bridge.MAX_ERROR", 0)
-    many = hmc(target, max_draws=300)
-    assert many.log_evidence_se < 0.9 * few.log_evidence_se
-    assert many.log_evidence == pytest.approx(0, abs=3 * many.log_evidence_se)
+def test_a_large_error_of_the_evidence_is_met_with_more_proposals(toy):
+    rng = np.random.default_rng(0)
+    chains, _ = chains_at(toy(gumbels, 3), np.zeros((4, 3)), 0.5).warmed_up(0.9, rng)
+    found = chains.compiled, chains.geometry, chains.advanced(300)[1].positions, rng
+    (_, first_error), (estimate, error) = log_evidence(*found), log_evidence(*found, wanted_error=0)
+    assert error < 0.9 * first_error
+    assert estimate == pytest.approx(0, abs=3 * error)
 
 
 @pytest.mark.parametrize("count", [800, 6400])

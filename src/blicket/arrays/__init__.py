@@ -7,6 +7,7 @@ Labelled axes (utterances, states, options) come first and batch axes (draws, tr
 that the long axis is innermost and vectorises.
 """
 
+import math
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -20,12 +21,16 @@ from blicket.arrays.backend import load_jax
 
 Array = Any
 
+_PLAIN = frozenset({np.ndarray, np.float64, float, int, bool})
+_MANY = 2000  # Cells, from which a product is worth the compiling of one more kernel.
 _FEW = 64  # Logarithms, for which the C library is quick enough.
-_VALUES_AT_ONCE = 50_000  # Keeps NumPy's temporary arrays in the processor's cache.
+_VALUES_AT_ONCE = 100_000  # Keeps NumPy's temporary arrays in the processor's cache.
 
 
 def namespace(*arrays: Array) -> ModuleType:
     """`jax.numpy` if any of the `arrays` is JAX's, otherwise `numpy`."""
+    if _PLAIN.issuperset(map(type, arrays)):  # Much quicker than asking JAX.
+        return np
     # Another thread may be midway through importing JAX; no array is JAX's until it is done.
     jax_array = getattr(sys.modules.get("jax"), "Array", ())
     return load_jax().numpy if any(isinstance(a, jax_array) for a in arrays) else np
@@ -80,6 +85,20 @@ def sigmoid(x: Array) -> Array:
         return load_jax().nn.sigmoid(x)
     with np.errstate(over="ignore"):
         return 1 / (1 + np.exp(-x))
+
+
+def spread(array: Array, shape: tuple[int, ...]) -> Array:
+    """Broadcast to a `shape` with as many axes, in the way whose gradient JAX sums most quickly.
+
+    XLA vectorises a matrix product, but not a sum over an outer axis.
+    """
+    xp = namespace(array)
+    outer = next((axis for axis, size in enumerate(array.shape) if size > 1), 0)
+    copies = math.prod(shape[:outer])
+    if xp is not np and array.dtype.kind == "f" and copies > 1 and math.prod(shape) > _MANY:
+        repeated = np.ones((copies, 1)) @ array.reshape(1, -1)
+        array = repeated.reshape(*shape[:outer], *array.shape[outer:])
+    return xp.broadcast_to(array, shape)
 
 
 def stack(*rows: Array) -> Array:

@@ -37,8 +37,9 @@ def _without_gradient(x: Array) -> Array:
 def _with_gradient_of(mantissa: Array, scale: Array) -> Array:
     """The mantissa, with the gradient that mantissa × exp(scale) has, over exp(scale)."""
     xp = namespace(mantissa, scale)
-    mantissa, scale = xp.broadcast_arrays(xp.asarray(mantissa), xp.asarray(scale))
-    return mantissa if xp is np else _jax_with_gradient_of()(mantissa, scale)
+    if xp is np:
+        return np.broadcast_to(mantissa, np.broadcast(mantissa, scale).shape)
+    return _jax_with_gradient_of()(*xp.broadcast_arrays(xp.asarray(mantissa), xp.asarray(scale)))
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blicket.arrays import Array, align, namespace, reciprocal
+from blicket.arrays import Array, align, namespace, reciprocal, spread
 from blicket.equations.graph import Axis, Node, step_of
 from blicket.equations.primitives import ELEMENTWISE, Step, lay, perform
 from blicket.errors import InputError
@@ -101,7 +101,7 @@ class _Tracing:
         """What is broadcast once has its gradient summed back once."""
         if np.shape(array) in ((), shape):
             return array
-        return self._once(shape, [array], lambda: namespace(array).broadcast_to(array, shape))
+        return self._once(shape, [array], lambda: spread(array, shape))
 
     def _once(self, what: Any, operands: Sequence[Array], compute: Callable[[], Array]) -> Array:
         key = (what, *((o,) if isinstance(o, int | float) else id(o) for o in operands))

@@ -8,10 +8,9 @@ import numpy as np
 
 from blicket.arrays import sigmoid
 from blicket.inference.compiled import Compiled
+from blicket.inference.diagnostics import effective_size
 from blicket.inference.geometry import Geometry, log_standard_normal
-from blicket.inference.marginals import Tails
 from blicket.inference.peaks import check_gradients
-from blicket.inference.summary import effective_size
 
 # Two independent blocks with this error differ with an error of 0.1.
 MAX_ERROR = 0.07
@@ -21,24 +20,17 @@ _NO_OVERLAP = 1e-100
 
 
 def log_evidence(
-    compiled: Compiled, tails: Tails, points: np.ndarray, rng: np.random.Generator
-) -> tuple[float, float]:
-    """The estimate and its standard error, from posterior draws (chain, draw, coordinate)."""
-    points = points[:, :: -(-points.shape[1] // _MOST_DRAWS_PER_CHAIN)]
-    # Draws that shaped the proposal would bias the estimate, so they are not used again.
-    shaping, held_back = np.split(points, [points.shape[1] // 3], axis=1)
-    geometry = compiled.learn_geometry(tails, np.concatenate(shaping))
-    return bridged(compiled, geometry, held_back, MAX_ERROR, rng)
-
-
-def bridged(
     compiled: Compiled,
     geometry: Geometry,
-    held_back: np.ndarray,
-    wanted_error: float,
+    draws: np.ndarray,
     rng: np.random.Generator,
+    wanted_error: float = MAX_ERROR,
 ) -> tuple[float, float]:
-    """The same, from draws that the geometry was not learnt from."""
+    """The estimate and its standard error, from posterior draws (chain, draw, coordinate).
+
+    The geometry must not have been learnt from these draws, which would bias the estimate.
+    """
+    held_back = draws[:, :: -(-draws.shape[1] // _MOST_DRAWS_PER_CHAIN)]
 
     def log_ratio(white: np.ndarray) -> np.ndarray:
         both = np.vstack([white, -white])

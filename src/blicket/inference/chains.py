@@ -1,22 +1,29 @@
 """Chains that warm up together: they pool their draws to learn one geometry."""
 
-from dataclasses import dataclass, replace
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 import numpy as np
+from scipy import special
 
-from blicket.inference.compiled import Compiled
+from blicket.inference.compiled import Compiled, Trace
 from blicket.inference.geometry import Geometry
-from blicket.inference.kernel import Chain, Moves, Trace
+from blicket.inference.kernel import Chain, Move
 
 _WINDOWS = (12, 20, 40, 80)
 _PATIENCE = 40  # The first window after which a chain can count as stuck.
-_EXPLORING = 0.75  # The acceptance rate that dual averaging aims at in those windows.
-_DRAWS_TO_LEARN_FROM = 125  # For each chain.
-_MOST_CORRECTIONS = 10
-_STATIC_SHARE = 0.8  # The length of a static trajectory, as a share of those that NUTS chose.
+_EXPLORING = 0.75  # The acceptance rate that step sizes are steered to in those windows.
+_DRAWS_TO_LEARN_FROM = 250  # For each chain.
+_MOST_CORRECTIONS, _MANY_DIVERGENT = 10, 0.3
 # A chain this far below the best, plus one for each dimension, is in a mode without mass.
 _STUCK_NATS = 25
+
+_QUARTER_TURN = np.pi / 2  # In this time, a standard normal forgets where it was.
+_JITTER = 0.4  # Durations vary by this share either way, so that none keeps coming full circle.
+# This share of the moves takes steps so many times smaller, to get in and out of narrow places.
+_CAREFUL, _CARE = 0.1, 2.5
+_MOST_STEPS, _MOST_STEPS_EXPLORING = 500, 50
 
 
 @dataclass(frozen=True)
@@ -29,33 +36,42 @@ class Chains:
     compiled: Compiled
     geometry: Geometry
     step_size: float
-    static_steps: float = 0.0
+    duration: float = _QUARTER_TURN  # Of a trajectory, on average.
     members: tuple[Chain, ...] = ()
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def placed(self, points: np.ndarray, rng: np.random.Generator) -> "Chains":
         """With a new chain at each of these points, in place of the present ones."""
         white = self.geometry.whiten(points, self.compiled.program)
-        seeds = rng.integers(2**32, size=(len(points), 2), dtype=np.uint32)
-        starts = zip(white, *self.compiled.evaluate(self.geometry, white), seeds, strict=True)
-        members = (Chain.at(x, value, slope, self.step_size, s) for x, value, slope, s in starts)
-        return replace(self, members=tuple(members))
+        starts = zip(white, *self.compiled.evaluate(self.geometry, white), strict=True)
+        members = (Chain(x, value, slope, np.log(self.step_size)) for x, value, slope in starts)
+        return replace(self, members=tuple(members), rng=np.random.default_rng(rng.integers(2**63)))
 
-    def advanced(
-        self, count: int, *, tune_towards: float = 0, short: bool = False
-    ) -> tuple["Chains", Trace]:
-        """Also gives the next draws. `short` trajectories suit spreads, and long ones means."""
-        # In a quarter turn a normal forgets its distance from the centre. A half turn keeps it.
-        quarter_turn = max(np.pi / 2 / self.step_size - 0.5, 1)
-        steps = min(self.static_steps, quarter_turn) if short else self.static_steps
-        moves = Moves.of(steps, tune_towards)
+    def advanced(self, count: int, *, tune_towards: float = 0) -> tuple["Chains", Trace]:
+        """Also gives the next draws. Each chain can steer its step size to an acceptance rate."""
+        rng, dimension = deepcopy(self.rng), self.compiled.program.dimension
+        normal = rng.standard_normal((count, len(self.members), 3 + dimension)).swapaxes(0, 1)
+        moves = self._moves(special.ndtr(normal[..., :3]), tune_towards)
         found = self.compiled.workers.map(
-            lambda chain: self.compiled.advance(self.geometry, chain, moves, count), self.members
+            lambda own: self.compiled.advance(self.geometry, *own),
+            zip(self.members, normal[..., 3:], moves, strict=True),
         )
         members, traces = zip(*found, strict=True)
         trace = Trace(*map(np.stack, zip(*traces, strict=True)))
         points = self.geometry.restore(np.concatenate(trace.positions), self.compiled.program)
         trace = trace._replace(positions=points.reshape(trace.positions.shape))
-        return replace(self, members=members), trace
+        return replace(self, members=members, rng=rng), trace
+
+    def _moves(self, uniform: np.ndarray, tune_towards: float) -> np.ndarray:
+        """From three uniform numbers for each (chain, draw) to the fields of its `Move`."""
+        length, care, threshold = np.moveaxis(uniform, -1, 0)
+        duration = self.duration * (1 + _JITTER * (2 * length - 1))
+        log_care = np.where(care < _CAREFUL, np.log(_CARE), 0)
+        move = Move(duration, log_care, _MOST_STEPS, np.log(threshold), 0, 0)
+        if tune_towards:
+            gain = 3 * np.arange(1, length.shape[1] + 1) ** -0.6
+            move = Move(duration, 0, _MOST_STEPS_EXPLORING, move.threshold, gain, tune_towards)
+        return np.stack(np.broadcast_arrays(*move), -1)
 
     def warmed_up(self, acceptance: float, rng: np.random.Generator) -> tuple["Chains", list[str]]:
         """Also gives a note for each chain that had to be restarted."""
@@ -75,40 +91,44 @@ class Chains:
                     for index in np.flatnonzero(lagging)
                 ]
             chains = replace(chains, step_size=step_for_normal(dimension))
-            chains = chains._reshaped(points[~lagging, settled]).placed(points[:, -1], rng)
+            chains = chains.reshaped(points[~lagging, settled]).placed(points[:, -1], rng)
         return chains._tuned(acceptance, (5, 10, 10)), notes
 
     def retuned(self, draws: np.ndarray, acceptance: float, rng: np.random.Generator) -> "Chains":
         """Learn from these draws, and go on from the last of them."""
-        return self._reshaped(draws).placed(draws[:, -1], rng)._tuned(acceptance, (15,))
+        return self.reshaped(draws).placed(draws[:, -1], rng)._tuned(acceptance, (20,))
 
-    def _reshaped(self, draws: np.ndarray) -> "Chains":
-        """With a new geometry, and as yet no chains in it."""
+    def reshaped(self, draws: np.ndarray) -> "Chains":
+        """With a geometry and a duration learnt from these draws, and as yet no chains."""
         most = max(_DRAWS_TO_LEARN_FROM, draws.shape[1] // 3)
         points = np.concatenate(draws[:, :: -(-draws.shape[1] // most)])
-        geometry = self.compiled.learn_geometry(self.geometry.tails, points)
-        return Chains(self.compiled, geometry, self.step_size)
+        geometry, variance = self.compiled.learn_geometry(self.geometry.tails, points)
+        # A wider normal would need √variance quarter turns. What bends or narrows needs more.
+        duration = _QUARTER_TURN * min(variance, 2 * np.sqrt(variance))
+        return Chains(self.compiled, geometry, self.step_size, duration)
 
     def _tuned(self, acceptance: float, rounds: tuple[int, ...]) -> "Chains":
         """Solve for the step size: under a normal density, acceptance = 2Φ(−c step²).
 
-        Pooled over the chains, this settles in far fewer draws than dual averaging does.
+        Pooled over the chains, this settles in far fewer draws than each chain's steering does.
         """
         chains, quantile = self, NormalDist().inv_cdf
         for count in rounds:
             for _ in range(_MOST_CORRECTIONS):
                 chains, trace = chains.advanced(count)
-                seen = np.clip(trace.acceptance.mean(), 0.001, 0.9999)
+                # No step is small enough to keep a few from ending where the density is 0.
+                telling = ~trace.divergent | (trace.divergent.mean() > _MANY_DIVERGENT)
+                seen = np.clip(trace.acceptance[telling].mean(), 0.001, 0.9999)
                 change = np.clip(quantile(acceptance / 2) / quantile(seen / 2), 0.1, 4) ** 0.45
-                step = chains.step_size * float(change)
-                members = tuple(chain.with_step(step) for chain in chains.members)
-                chains = replace(chains, step_size=step, members=members)
-                if 0.7 < change < 1.5:
+                longest = (1 + _JITTER) * self.duration
+                step = min(chains.step_size * float(change), longest)
+                members = (chain._replace(log_step_size=np.log(step)) for chain in chains.members)
+                chains = replace(chains, step_size=step, members=tuple(members))
+                if 0.7 < change < 1.5 or step == longest:
                     break
-        usual = trace.steps.clip(max=2 * np.median(trace.steps))  # The longest missed their turn.
-        return replace(chains, static_steps=_STATIC_SHARE * usual.mean() / change)
+        return chains
 
 
 def step_for_normal(dimension: int) -> float:
-    """About the step size that suits a standard normal."""
-    return 0.7 * dimension**-0.25
+    """About the step size that suits a density close to a standard normal."""
+    return 1.4 * dimension**-0.25

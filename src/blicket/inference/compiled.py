@@ -1,4 +1,4 @@
-"""The one compiled function: it advances a chain, and evaluates the density at given points.
+"""The one compiled function: it advances a chain, or evaluates the density at given points.
 
 Data, priors, geometry, step size and counts are arguments, so one compilation serves the search,
 warm-up, sampling, the bridge, every seed and every data set of the same padded shape.
@@ -8,14 +8,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from blicket.arrays import Array, load_jax
 from blicket.arrays.backend import compile_for_cpu, on_cpu
-from blicket.inference.geometry import Geometry, learn
-from blicket.inference.kernel import Chain, Moves, Trace, transition
+from blicket.inference.geometry import Geometry, Learnt, learn
+from blicket.inference.kernel import Chain, Move, Outcome, transition
 from blicket.inference.marginals import Tails
 from blicket.inference.target import DensityProgram, GradientError
 from blicket.inference.workers import Workers
@@ -27,41 +27,47 @@ _ROWS = 250  # The most transitions, or points, in one call.
 _SECONDS_PER_CALL = 0.3  # Compiled code cannot be interrupted.
 
 
-def _advance_and_evaluate(
+class Trace(NamedTuple):
+    """Where transitions ended, and then their `Outcome`s."""
+
+    positions: Array
+    log_densities: Array
+    divergent: Array
+    steps: Array
+    acceptance: Array
+
+
+def _run(
     program: DensityProgram,
     data: Any,
     geometry: Geometry,
     chain: Chain,
-    moves: Moves,
-    transitions: Array,
-    points: Array,
-    evaluations: Array,
-) -> tuple[tuple[Chain, Trace], tuple[Array, Array]]:
-    """A caller wants one of the two, and asks for none of the other.
+    vectors: Array,
+    moves: Array,
+    count: Array,
+) -> tuple[Chain, Array, Array]:
+    """For each move, its vector is the momentum, and the results are the position and outcome.
 
-    Within one function XLA compiles the gradient's kernels once. Two would take half as long again.
+    If a move has no duration, its vector is a point, and the gradient takes the position's place.
+    A loop of its own for such points would compile the density twice, in twice the time.
     """
     numbers, data = data
-    density = jax.jit(partial(geometry.log_density, program.with_numbers(numbers), data))
+    density = jax.value_and_grad(partial(geometry.log_density, program.with_numbers(numbers), data))
 
-    def advance(index: Array, carry: tuple[Chain, Trace]) -> tuple[Chain, Trace]:
-        chain, row = transition(density, carry[0], moves)
-        return chain, _with_row(carry[1], index, row)
+    def row(index: Array, carry: tuple[Chain, Array, Array]) -> tuple[Chain, Array, Array]:
+        chain, results, outcomes = carry
+        vector, move = vectors[index], Move(*moves[index])
+        placing = partial(jnp.where, move.duration == 0)
+        chain = chain._replace(
+            position=placing(vector, chain.position), gradient=placing(0.0, chain.gradient)
+        )
+        chain, outcome = transition(density, chain, vector, move)
+        update = partial(jax.lax.dynamic_update_index_in_dim, index=index, axis=0)
+        result = placing(chain.gradient, chain.position)
+        return chain, update(results, result), update(outcomes, jnp.array(outcome, float))
 
-    def evaluate(index: Array, rows: tuple[Array, Array]) -> tuple[Array, Array]:
-        return _with_row(rows, index, jax.value_and_grad(density)(points[index]))
-
-    blank = jnp.zeros_like(points)
-    trace = Trace(blank, *(jnp.zeros(_ROWS, kind) for kind in (float, bool, int, float)))
-    return (
-        jax.lax.fori_loop(0, transitions, advance, (chain, trace)),
-        jax.lax.fori_loop(0, evaluations, evaluate, (jnp.zeros(_ROWS), blank)),
-    )
-
-
-def _with_row(tables: Any, index: Array, row: Any) -> Any:
-    update = partial(jax.lax.dynamic_update_index_in_dim, index=index, axis=0)
-    return jax.tree.map(update, tables, row)
+    blank = jnp.zeros_like(vectors), jnp.zeros((_ROWS, len(Outcome._fields)))
+    return jax.lax.fori_loop(0, count, row, (chain, *blank))
 
 
 class Compiled:
@@ -69,49 +75,58 @@ class Compiled:
 
     def __init__(self, program: DensityProgram, data: Any, workers: Workers) -> None:
         self.program, self.workers = program, workers
-        self._data, self._no_points = on_cpu(
-            ((program.numbers, data), np.zeros((_ROWS, program.dimension)))
+        zeros, rows = np.zeros(program.dimension), np.zeros((_ROWS, program.dimension))
+        no_chain = Chain(zeros, np.float64(0), zeros, np.float64(0))
+        no_moves = np.tile(Move(0.0, 0, 1, 0, 0, 0), (_ROWS, 1))
+        self._data, self._no_chain, self._no_moves = on_cpu(
+            ((program.numbers, data), no_chain, no_moves)
         )
-        zeros = np.zeros(program.dimension)
-        self._no_chain = Chain.at(zeros, 0.0, zeros, 1.0, np.zeros(2, np.uint32)), Moves.of()
-        none = np.int64(0)
-        example = self._data, Geometry.unit(program), *self._no_chain, none, self._no_points, none
+        example = self._data, Geometry.unit(program), no_chain, rows, no_moves, np.int64(0)
         leaves, tree = jax.tree.flatten(example)
         shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
         self._executable = _compile(program, tree, shapes)
         self._transitions_per_call = 5
 
     def advance(
-        self, geometry: Geometry, chain: Chain, moves: Moves, count: int
+        self, geometry: Geometry, chain: Chain, momenta: np.ndarray, moves: np.ndarray
     ) -> tuple[Chain, Trace]:
-        traces = []
-        while count:
+        """A transition for each row of `momenta` and of `moves`, which has the fields of `Move`."""
+        positions, outcomes, done = [], [], 0
+        while done < len(moves):
             with self.workers.turn():
-                size, began = min(count, self._transitions_per_call), time.perf_counter()
-                found = self._executable(
-                    self._data, geometry, chain, moves, np.int64(size), self._no_points, np.int64(0)
-                )
-                chain, trace = jax.tree.map(np.asarray, found[0])
-                pace = (time.perf_counter() - began) / size
+                few, began = slice(done, done + self._transitions_per_call), time.perf_counter()
+                chain, *found = self._call(geometry, chain, momenta[few], _filled(moves[few]))
+                pace = (time.perf_counter() - began) / len(found[0])
                 self._transitions_per_call = int(np.clip(_SECONDS_PER_CALL / pace, 1, _ROWS))
-            traces.append([rows[:size].copy() for rows in trace])  # A view keeps every row alive.
-            count -= size
-        return chain, Trace(*map(np.concatenate, zip(*traces, strict=True)))
+            positions.append(found[0])
+            outcomes.append(found[1])
+            done += len(found[0])
+        log_densities, divergent, *rest = np.concatenate(outcomes).T
+        return chain, Trace(np.concatenate(positions), log_densities, divergent > 0, *rest)
 
     def evaluate(self, geometry: Geometry, white: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The log density and its gradient at points in the geometry's coordinates."""
 
-        def some(start: int) -> list[np.ndarray]:
+        def some(start: int) -> tuple[np.ndarray, np.ndarray]:
             points = white[start : start + _ROWS]
-            asked = np.int64(0), np.resize(points, self._no_points.shape), np.int64(len(points))
             with self.workers.turn():
-                found = self._executable(self._data, geometry, *self._no_chain, *asked)
-                return [np.asarray(rows)[: len(points)] for rows in found[1]]
+                _, gradients, rest = self._call(geometry, self._no_chain, points, self._no_moves)
+            return Outcome(*rest.T).log_density, gradients
 
         values, gradients = zip(*self.workers.map(some, range(0, len(white), _ROWS)), strict=True)
         return np.concatenate(values), np.concatenate(gradients)
 
-    def learn_geometry(self, tails: Tails, points: np.ndarray) -> Geometry:
+    def _call(
+        self, geometry: Geometry, chain: Chain, vectors: np.ndarray, moves: Array
+    ) -> tuple[Chain, np.ndarray, np.ndarray]:
+        count = np.int64(len(vectors))
+        chain, *tables = self._executable(
+            self._data, geometry, chain, _filled(vectors), moves, count
+        )
+        results, outcomes = (np.asarray(table)[:count].copy() for table in tables)
+        return chain, results, outcomes
+
+    def learn_geometry(self, tails: Tails, points: np.ndarray) -> Learnt:
         return learn(self.program, tails, points, lambda *at: self.evaluate(*at)[1])
 
     @contextmanager
@@ -123,7 +138,12 @@ class Compiled:
             raise GradientError(geometry.restore(error.point[None], self.program)[0]) from None
 
 
+def _filled(rows: np.ndarray) -> np.ndarray:
+    table = np.zeros((_ROWS, rows.shape[1]))
+    table[: len(rows)] = rows
+    return table
+
+
 @lru_cache(maxsize=64)
 def _compile(program: DensityProgram, tree: Any, shapes: tuple[Any, ...]) -> Any:
-    function = partial(_advance_and_evaluate, program)
-    return compile_for_cpu(function, *jax.tree.unflatten(tree, shapes))
+    return compile_for_cpu(partial(_run, program), *jax.tree.unflatten(tree, shapes))

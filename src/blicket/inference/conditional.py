@@ -44,7 +44,16 @@ class Conditional(NamedTuple):
         """A guess before there are any draws: about what four binary trials say of a log odds."""
         return self._replace(curvature=self.curvature + np.eye(len(self.score))[..., None])
 
-    def with_quadratic(self, given: Given, standard: Array, gradient: Array) -> "Conditional":
+    def learnt(self, given: Given, standard: Array, gradient: Array) -> tuple["Conditional", Array]:
+        """From draws of z and the gradients in it. Also gives those draws, standardised."""
+        quadratic = self._with_quadratic(given, standard, gradient)
+        root, shift, inverse, _ = quadratic._eliminate(given)
+        white = (root * standard[..., None, :, :]).sum(-2) - shift
+        slopes = (inverse * gradient[..., None, :, :]).sum(-2)
+        widened = quadratic._with_widening(given, white, slopes)
+        return widened, white * np.exp(-self._per_effect(given.bounded @ widened.widening))
+
+    def _with_quadratic(self, given: Given, standard: Array, gradient: Array) -> "Conditional":
         """Regress the likelihood's gradient in u on the features and on the level's own u."""
         # In z, the prior's gradient is −z. The rest is Aᵀ times the likelihood's in u.
         u, gradient = (
@@ -71,7 +80,7 @@ class Conditional(NamedTuple):
         score = (scores.mean(0) - given.features.mean(0) @ slopes).reshape(self.score.shape)
         return self._replace(curvature=curvature.transpose(1, 2, 0), score=score, slopes=slopes)
 
-    def with_widening(self, given: Given, white: Array, gradient: Array) -> "Conditional":
+    def _with_widening(self, given: Given, white: Array, gradient: Array) -> "Conditional":
         """One Newton step on the Fisher divergence: widen where draws outgrow their gradients."""
         spread, steepness = (
             ((x - x.mean(0)) ** 2 / (x.var(0) + 1e-300)).reshape(len(x), -1)

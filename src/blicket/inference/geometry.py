@@ -9,9 +9,11 @@ as its proposal. How well the map fits affects speed only: the density is exact 
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from blicket.arrays import Array, chunks, namespace
 from blicket.inference.conditional import Conditional, Given
@@ -20,6 +22,7 @@ from blicket.inference.target import DensityProgram, brackets_of, log_joint
 
 _FULL_RANK, _LOW_RANK = 64, 32
 _MOST_DRAWS_FOR_AXES = 500
+_BENT = 2.5  # A variance that may come of a bend.
 
 
 class _Scalars(NamedTuple):
@@ -133,53 +136,77 @@ def _joined(scalars: np.ndarray, effects: Iterable[np.ndarray]) -> np.ndarray:
 Gradient = Callable[[Geometry, np.ndarray], np.ndarray]
 
 
-def learn(
-    program: DensityProgram,
-    tails: Tails,
-    points: np.ndarray,
-    gradient: Gradient,
-) -> Geometry:
+class Learnt(NamedTuple):
+    geometry: Geometry
+    variance: float  # The most that any coordinate varies, as a multiple of what a normal's would.
+
+
+def learn(program: DensityProgram, tails: Tails, points: np.ndarray, gradient: Gradient) -> Learnt:
     """From draws (draw, coordinate), and a function that gives gradients in any geometry."""
     unit = Geometry.unit(program)
+    scores = brackets_of(program, gradient(unit, points)) if program.shapes else []
     skew = Skew.learn(tails.whiten(points[:, : program.free]))
-    best, divergence = _learn(program, unit._replace(tails=tails, skew=skew), points, gradient)
-    if divergence > 3 * program.dimension:  # Taking out a skew bends any thin, straight ridge.
-        straight, other = _learn(program, unit._replace(tails=tails), points, gradient)
+    after = partial(_learn, program, points, scores, gradient)
+    best, divergence = after(unit._replace(tails=tails, skew=skew))
+    # Taking out a skew bends any thin, straight ridge.
+    if skew.skew.any() and (divergence > program.dimension or best.variance > _BENT):
+        straight, other = after(unit._replace(tails=tails))
         best = straight if other < divergence else best
     return best
 
 
 def _learn(
-    program: DensityProgram, geometry: Geometry, points: np.ndarray, gradient: Gradient
-) -> tuple[Geometry, float]:
-    """The second and third steps after a given first, and the Fisher divergence that is left."""
-    unit = Geometry.unit(program)
-    if program.shapes:
-        even = geometry.skew.whiten(geometry.tails.whiten(points[:, : program.free]))
-        given = _Scalars.of(program, geometry.tails, geometry.skew, even).given
-        own, scores = (brackets_of(program, x) for x in (points, gradient(unit, points)))
-        quadratic = tuple(map(Conditional.with_quadratic, unit.conditionals, given, own, scores))
-        geometry = geometry._replace(conditionals=quadratic)
-        shaped = geometry.whiten(points, program)
-        white, slopes = (brackets_of(program, x) for x in (shaped, gradient(geometry, shaped)))
-        widened = tuple(map(Conditional.with_widening, quadratic, given, white, slopes))
-        geometry = geometry._replace(conditionals=widened)
-    shaped = geometry.whiten(points, program)
+    program: DensityProgram,
+    points: np.ndarray,
+    scores: list[np.ndarray],
+    gradient: Gradient,
+    geometry: Geometry,
+) -> tuple[Learnt, float]:
+    """The second and third steps after a given first, and the Fisher divergence that is left.
+
+    `scores` are the gradients in each bracket's own coordinates.
+    """
+    even = geometry.skew.whiten(geometry.tails.whiten(points[:, : program.free]))
+    given = _Scalars.of(program, geometry.tails, geometry.skew, even).given
+    own = brackets_of(program, points)
+    learnt = list(map(Conditional.learnt, geometry.conditionals, given, own, scores))
+    geometry = geometry._replace(conditionals=tuple(conditional for conditional, _ in learnt))
+    shaped = _joined(even, (white for _, white in learnt))
     gradients = gradient(geometry, shaped)
-    geometry = _whitening(geometry, shaped, gradients)
+    geometry = _whitening(geometry, shaped, gradients, program.free)
     white = geometry.stretched((shaped - geometry.mean) / geometry.scale, -1)
     misfit = white + geometry.stretched(gradients * geometry.scale, 1)
-    return geometry, float((misfit**2).sum(1).mean())
+    # A coordinate times its gradient averages −1 (Stein's identity). Using that removes most noise.
+    excess = (geometry.stretched(white, 1) * geometry.stretched(misfit, 1)).mean(0)
+    variances = 1 + excess / (1 + geometry.axes**2 @ (geometry.stretch**2 - 1))
+    return Learnt(geometry, max(1.0, variances.max())), float((misfit**2).sum(1).mean())
 
 
-def _whitening(unit: Geometry, shaped: np.ndarray, gradients: np.ndarray) -> Geometry:
+def _whitening(unit: Geometry, shaped: np.ndarray, gradients: np.ndarray, free: int) -> Geometry:
     """The affine map with least Fisher divergence, from draws and gradients (draw, coordinate)."""
-    count, dimension = shaped.shape
+    dimension, rank = unit.axes.shape
     scale = np.sqrt((shaped.std(0) + 1e-12) / (gradients.std(0) + 1e-12))
-    keep = slice(None, None, -(-count // _MOST_DRAWS_FOR_AXES) if dimension > 500 else 1)
-    draws = ((shaped - shaped.mean(0)) / scale)[keep]
-    scores = ((gradients - gradients.mean(0)) * scale)[keep]
+    draws, scores = (shaped - shaped.mean(0)) / scale, (gradients - gradients.mean(0)) * scale
+    # Among many effects, the scalars' own correlations would be lost in the noise.
+    parts = (
+        [slice(free), slice(free, None)]
+        if rank < dimension and 0 < free < dimension
+        else [slice(None)]
+    )
+    found = [_axes(draws[:, part], scores[:, part], rank) for part in parts]
+    # A few draws span fewer axes than the compiled code expects. The rest stretch nothing.
+    stretch = np.concatenate([*(own for own, _ in found), np.ones(rank)])
+    axes = np.pad(linalg.block_diag(*(own for _, own in found)), [(0, 0), (0, rank)])
+    kept = _strongest(stretch, rank)
+    mean = shaped.mean(0)
+    return unit._replace(mean=mean, scale=scale, axes=axes[:, kept], stretch=stretch[kept])
 
+
+def _axes(draws: np.ndarray, scores: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The strongest stretches, and their axes as (coordinate, axis)."""
+    count, dimension = draws.shape
+    keep = slice(None, None, -(-count // _MOST_DRAWS_FOR_AXES) if dimension > 500 else 1)
+    draws, scores = draws[keep], scores[keep]
     basis = np.eye(dimension)
     if dimension > 2 * len(draws):
         basis = np.linalg.qr(np.vstack([draws, scores]).T).Q
@@ -188,19 +215,19 @@ def _whitening(unit: Geometry, shaped: np.ndarray, gradients: np.ndarray) -> Geo
     spread, curvature = (
         (projected := x @ basis).T @ projected / len(draws) + ridge for x in (draws, scores)
     )
-    root, inverse_root = _power(curvature, 0.5), _power(curvature, -0.5)
-    variances, axes = np.linalg.eigh(
-        inverse_root @ _power(root @ spread @ root, 0.5) @ inverse_root
-    )
-    variances = variances.clip(1e-12)
-    strongest = np.argsort(-np.abs(np.log(variances)))[: len(unit.stretch)]
-    # A few draws span fewer axes than the compiled code expects. The rest stretch nothing.
-    unused = 0, len(unit.stretch) - len(strongest)
-    axes = np.pad(basis @ axes[:, strongest], [(0, 0), unused])
-    stretch = np.pad(np.sqrt(variances[strongest]), unused, constant_values=1)
-    return unit._replace(mean=shaped.mean(0), scale=scale, axes=axes, stretch=stretch)
+    root, inverse_root = _roots(curvature)
+    variances, axes = np.linalg.eigh(inverse_root @ _roots(root @ spread @ root)[0] @ inverse_root)
+    stretch = np.sqrt(variances.clip(1e-12))
+    kept = _strongest(stretch, most)
+    return stretch[kept], basis @ axes[:, kept]
 
 
-def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
+def _strongest(stretch: np.ndarray, count: int) -> np.ndarray:
+    return np.argsort(-np.abs(np.log(stretch)), kind="stable")[:count]
+
+
+def _roots(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The square root of a symmetric matrix, and its inverse."""
     values, vectors = np.linalg.eigh(matrix)
-    return (vectors * values.clip(1e-20) ** exponent) @ vectors.T
+    roots = np.sqrt(values.clip(1e-20))
+    return (vectors * roots) @ vectors.T, (vectors / roots) @ vectors.T

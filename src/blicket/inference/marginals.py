@@ -6,7 +6,8 @@ import numpy as np
 
 from blicket.arrays import Array, namespace
 
-_SKEWS = np.linspace(-0.8, 0.8, 17)
+_SKEWS = np.arange(-8, 9) / 10
+_LEAST_GAIN = 3  # In nats. A skew that is only noise would bend a density that was normal.
 _STRAIGHT = 1e9  # So wide that the sinh is a straight line.
 
 
@@ -66,6 +67,7 @@ class Skew(NamedTuple):
         trials = with_skew(_SKEWS[:, None, None])
         even = trials.whiten(draws)
         cost = np.log(even.std(1) + 1e-12) + trials.restore(even)[1].mean(1)
+        cost += _LEAST_GAIN * (_SKEWS[:, None] != 0) / len(draws)
         return with_skew(_SKEWS[cost.argmin(0)])
 
     def restore(self, even: Array) -> tuple[Array, Array]:

@@ -16,6 +16,7 @@ from scipy import special
 from blicket.inference.bridge import log_evidence
 from blicket.inference.chains import Chains, step_for_normal
 from blicket.inference.compiled import Compiled
+from blicket.inference.diagnostics import effective_size
 from blicket.inference.effort import Effort
 from blicket.inference.geometry import Geometry
 from blicket.inference.importance import resample
@@ -29,7 +30,7 @@ from blicket.inference.peaks import (
 )
 from blicket.inference.rough import rough_posterior
 from blicket.inference.sampling import Pilot, sample
-from blicket.inference.summary import CHAINS, effective_size, summarise
+from blicket.inference.summary import CHAINS, summarise
 from blicket.inference.target import HMC, Posterior, Target
 from blicket.inference.workers import Workers
 
@@ -136,10 +137,7 @@ def _with_mass(pilots: list[Pilot], rng: np.random.Generator) -> tuple[list[Pilo
     if len(pilots) == 1:
         return pilots, 0.0
     evidences, errors = np.transpose(
-        [
-            log_evidence(p.chains.compiled, p.chains.geometry.tails, p.trace.positions, rng)
-            for p in pilots
-        ]
+        [log_evidence(p.chains.compiled, p.chains.geometry, p.trace.positions, rng) for p in pilots]
     )
     small = evidences + 3 * errors < (evidences - 3 * errors).max() + np.log(_NEGLIGIBLE)
     kept = [pilots[index] for index in np.flatnonzero(~small)]

@@ -4,11 +4,9 @@ It costs about a tenth of a full one. Its hundred draws are too few to report, b
 comes with its error, so whoever asked can tell when a full posterior is needed after all.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
-from blicket.inference.bridge import bridged
+from blicket.inference.bridge import log_evidence
 from blicket.inference.chains import Chains, step_for_normal
 from blicket.inference.compiled import Compiled
 from blicket.inference.geometry import Geometry
@@ -32,11 +30,11 @@ def rough_posterior(
     chains = Chains(compiled, _around(peak, guess), step).placed(start.repeat(CHAINS, 0), rng)
     chains, trace = chains.advanced(_WINDOWS[0], tune_towards=_ACCEPTANCE)
     for window in _WINDOWS[1:]:
-        seen = np.concatenate(trace.positions[:, _SETTLING:])
-        chains = replace(chains, geometry=compiled.learn_geometry(guess.tails, seen))
-        chains = chains.placed(trace.positions[:, -1], rng)
+        chains = chains.reshaped(trace.positions[:, _SETTLING:]).placed(trace.positions[:, -1], rng)
         chains, trace = chains.advanced(window)
-        evidence, error = bridged(compiled, chains.geometry, trace.positions, MAX_ERROR / 1.5, rng)
+        evidence, error = log_evidence(
+            compiled, chains.geometry, trace.positions, rng, MAX_ERROR / 1.5
+        )
         if error <= MAX_ERROR and not trace.divergent.any():
             draws = target.report(np.concatenate(trace.positions))
             return Posterior(ROUGH, draws, summarise(draws, independent=True), evidence, error)

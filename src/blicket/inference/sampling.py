@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from blicket.inference.bridge import MAX_ERROR, log_evidence
 from blicket.inference.chains import Chains
-from blicket.inference.effort import MAX_R_HAT, Effort
-from blicket.inference.kernel import Trace
+from blicket.inference.compiled import Trace
+from blicket.inference.effort import Effort
 from blicket.inference.summary import CHAINS, summarise, unconverged
 from blicket.inference.target import HMC, Posterior, Target
 
@@ -45,7 +44,8 @@ def sample(
     """The posterior of the pilot's mode, and its draws as (chain, draw, coordinate)."""
     chains, batches, notes = pilot.chains, [pilot.trace], list(pilot.notes)
     acceptance, *stricter = _ACCEPTANCES
-    wanted, short = effort.draws, False
+    wanted = effort.draws
+    geometries = {0: chains.geometry}  # By the number of draws made before each was learnt.
     while True:
         points = np.concatenate([batch.positions for batch in batches], axis=1)
         divergences, have = sum(int(batch.divergent.sum()) for batch in batches), points.shape[1]
@@ -57,8 +57,10 @@ def sample(
                 f"acceptance rate of {acceptance} and began again."
             )
             chains, batches, have = chains.retuned(points, acceptance, rng), [], 0
+            geometries = {0: chains.geometry}
         elif have < wanted and len(batches) in _RELEARN_AFTER:
             chains = chains.retuned(points, acceptance, rng)
+            geometries[have] = chains.geometry
         elif have >= wanted:
             draws = target.report(np.concatenate(points))
             summary = summarise(draws)
@@ -66,13 +68,14 @@ def sample(
             capped = wanted >= effort.max_draws
             evidence, error = np.nan, np.nan
             if effort.evidence and (capped or not problems):
-                evidence, error = log_evidence(chains.compiled, chains.geometry.tails, points, rng)
+                used = max(start for start in geometries if start <= have / 2)
+                fresh = points[:, used:]
+                evidence, error = log_evidence(chains.compiled, geometries[used], fresh, rng)
                 shortfall = (error / MAX_ERROR) ** 2
             if capped or (not problems and shortfall <= 1):
                 break
-            short = _only_spreads_disagree(summary)
             wanted = min(effort.max_draws, int(wanted * np.clip(1.1 * shortfall, 1.25, 2)))
-        chains, trace = chains.advanced(min(_BATCH, wanted - have), short=short)
+        chains, trace = chains.advanced(min(_BATCH, wanted - have))
         batches.append(trace)
 
     if divergences:
@@ -84,9 +87,3 @@ def sample(
     if error > MAX_ERROR:
         notes.append(f"At the cap on draws, the log evidence has an error of {error:.2f}.")
     return Posterior(HMC, draws, summary, evidence, error, problems, notes), points
-
-
-def _only_spreads_disagree(summary: pd.DataFrame) -> bool:
-    """Among hundreds of well-mixed group effects, a few miss R-hat by their tails alone."""
-    missed = summary[summary["r_hat"] > MAX_R_HAT]
-    return not missed.empty and bool((missed["ess_tail"] < missed["ess_bulk"]).all())

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from blicket.arrays import chunks
 from blicket.errors import listing
+from blicket.inference.diagnostics import diagnose
 from blicket.inference.effort import MAX_R_HAT, MIN_ESS
 
 CHAINS = 4
@@ -12,30 +14,23 @@ LEVEL = 0.95
 
 def hdi(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The shortest interval with `LEVEL` of the draws, which lie along the last axis."""
-    from arviz_stats.base import array_stats
-
-    if not draws.size:
-        return draws[..., 0], draws[..., 0]
-    low, high = np.moveaxis(array_stats.hdi(draws, LEVEL, axis=-1), -1, 0)
+    ordered, span = np.sort(draws), int(LEVEL * draws.shape[-1])
+    lows, highs = ordered[..., : draws.shape[-1] - span], ordered[..., span:]
+    shortest = (highs - lows).argmin(-1, keepdims=True)
+    low, high = (np.take_along_axis(ends, shortest, -1)[..., 0] for ends in (lows, highs))
     return low, high
 
 
 def summarise(draws: pd.DataFrame, *, independent: bool = False) -> pd.DataFrame:
     """A row for each quantity. Independent draws need no diagnostics, and constants have none."""
-    flat = draws.to_numpy(float).T
+    flat = np.ascontiguousarray(draws.to_numpy(float).T)
     varies = np.ptp(flat, axis=1) > 0
     low, high = hdi(flat)
     diagnostics = np.where(varies, np.array([[len(draws)], [len(draws)], [1.0]]), np.nan)
-    if varies.any() and not independent:
-        from arviz_stats.base import array_stats
-
-        chains = flat[varies].reshape(varies.sum(), CHAINS, -1)
-        with np.errstate(all="ignore"):  # A chain that never moved has no variance.
-            diagnostics[:, varies] = (
-                array_stats.ess(chains, method="bulk"),
-                array_stats.ess(chains, method="tail", prob=(0.05, 0.95)),
-                array_stats.rhat(chains),
-            )
+    chained = np.flatnonzero(varies & (not independent))
+    for few in chunks(len(chained), len(draws)):
+        rows = chained[few]
+        diagnostics[:, rows] = diagnose(flat[rows].reshape(len(rows), CHAINS, -1))
     columns = {"mean": np.where(varies, flat.mean(1), low), "sd": flat.std(1, ddof=1) * varies}
     columns |= {"hdi_low": low, "hdi_high": high}
     columns |= zip(("ess_bulk", "ess_tail", "r_hat"), diagnostics, strict=True)
@@ -67,10 +62,3 @@ def mode(draws: np.ndarray) -> float:
 
     grid, density, _ = array_stats.kde(draws, bw="scott")
     return float(grid[density.argmax()])
-
-
-def effective_size(series: np.ndarray) -> float:
-    """How many independent draws the mean of this (chain, draw) series is worth."""
-    from arviz_stats.base import array_stats
-
-    return float(array_stats.ess(series, method="mean", chain_axis=0, draw_axis=1))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from blicket.arrays import Array, align, namespace
+from blicket.arrays import Array, align, namespace, spread
 from blicket.formula.design import group_labels, offset_of
 from blicket.formula.parse import predictors_of
 from blicket.model.grid import RANK, Grid
@@ -59,8 +59,10 @@ class Input:
             value = value + product.T.reshape(*scalars.shape[1:], *data.design.shape[:-1])
         for (index, terms), (design, levels) in zip(self.effects, data.groups, strict=True):
             own = _gather(effects[index][terms.start : terms.stop], levels)
-            own, design = align((own, 1), (design, 1))
-            value = value + (own * design).sum(0)
+            for effect, column in zip(own, design, strict=True):
+                value, effect, column = align((value, 0), (effect, 0), (column, 0))
+                shape = np.broadcast_shapes(value.shape, effect.shape, column.shape)
+                value = value + spread(effect, shape) * column
         value = LINKS[self.link].inverse(value)
         if not self.table:
             return value

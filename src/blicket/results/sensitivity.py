@@ -15,9 +15,10 @@ import pandas as pd
 from blicket.errors import InputError
 from blicket.fitting.fitting import JointFits
 from blicket.fitting.model_fit import ModelFit
+from blicket.inference.diagnostics import effective_size
 from blicket.inference.effort import Effort
 from blicket.inference.psis import max_pareto_k, smoothed
-from blicket.inference.summary import CHAINS, effective_size
+from blicket.inference.summary import CHAINS
 from blicket.inference.target import HMC, IMPORTANCE
 from blicket.model.bound_model import BoundModel
 from blicket.results.prior_checks import natural_range, near_bounds
