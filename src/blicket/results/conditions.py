@@ -12,13 +12,22 @@ from blicket.model.bound_model import BoundModel
 from blicket.model.families import COUNT
 from blicket.model.observations import Observations, collapse
 from blicket.model.rows import distinct
-from blicket.results.predictions import Lines, interval, numbered, predict, thinned, with_age_group
+from blicket.results.predictions import (
+    LEAST_DRAWS,
+    Lines,
+    interval,
+    numbered,
+    predict,
+    thinned,
+    with_age_group,
+)
 
 _MOST_VALUES = 12  # A numeric column with more is continuous.
 _MOST_BIN_LEVELS = 200
 _MOST_CURVE_LEVELS = 24
 _MOST_CURVES = 96
 _MOST_AVERAGED = 480  # Rows that curves average over at each point.
+_MOST_VALUES_IN_ALL = 2_500_000  # Of those rows, over all points and draws.
 _RANKING_DRAWS = 20
 
 
@@ -100,7 +109,8 @@ def curves(
     lines = Lines(model, task, curve_rows(cells, points))
     keys = [*by, "option", along]
     groups, weights = numbered(lines.table, keys), lines.table[COUNT].to_numpy()
-    _, means = lines.evaluate(thinned(draws, model, task), seed, groups, weights, each=False)
+    draws = thinned(draws, model, task, most=max(LEAST_DRAWS, _MOST_VALUES_IN_ALL // len(groups)))
+    _, means = lines.evaluate(draws, seed, groups, weights, each=False)
     table = lines.table[keys].dropna().drop_duplicates().sort_values(keys, ignore_index=True)
     return table.assign(**interval(means))
 

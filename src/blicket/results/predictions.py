@@ -13,7 +13,7 @@ from blicket.model.rows import distinct
 from blicket.settings import generator
 
 _MOST_DRAWS = 2000
-_LEAST_DRAWS = 400  # For a learner, whose histories each draw runs, and for very many options.
+LEAST_DRAWS = 400  # For a learner, whose histories each draw runs, and for very many options.
 _MOST_VALUES = 10_000_000
 _REPLICATES = 100
 _LARGE_TASK = 800  # With more distinct outcomes, half as many draws save seconds.
@@ -37,7 +37,7 @@ def thinned(
         return draws.iloc[:1]
     large = sum(len(model.observations[task].outcomes) for task in tasks) > _LARGE_TASK
     learns = any(model.rival.tasks[task].kind.learning for task in tasks)
-    count = min(most, _LEAST_DRAWS if learns else _MOST_DRAWS // 2 if large else most)
+    count = min(most, LEAST_DRAWS if learns else _MOST_DRAWS // 2 if large else _MOST_DRAWS)
     if len(draws) <= count:
         return draws
     from scipy.spatial import KDTree
@@ -85,7 +85,7 @@ class Lines:
         """
         width = self._width
         if each and width > 1 and len(draws) * len(self._cells) * width > _MOST_VALUES:
-            most = max(_LEAST_DRAWS, _MOST_VALUES // (len(self._cells) * width))
+            most = max(LEAST_DRAWS, _MOST_VALUES // (len(self._cells) * width))
             draws = thinned(draws, self._model, self._task, most=most)
         groups = np.full(len(self.row), -1) if groups is None else groups
         inside = groups >= 0

@@ -10,13 +10,14 @@ Format 2 adds a checksum and each model's codings. Whatever changes here must st
 import hashlib
 import io
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import h5netcdf
+import h5py
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from blicket.data.trials import Trials
 from blicket.errors import InputError
@@ -30,13 +31,31 @@ from blicket.results import stored_models, stored_study
 from blicket.settings import user_path
 from blicket.study.declaration import Declaration
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 FORMAT = 2
 FILE = "fit.nc"
+_DRAWS = ("chain", "draw")
 
 Kept = dict[tuple[str, ...], pd.DataFrame]  # Tables by what was asked for.
 
 
-def inference_data(model: BoundModel, draws: pd.DataFrame) -> xr.DataTree:
+class _Group(NamedTuple):
+    """Each variable has the names of its axes, and values. One named as its axis labels it."""
+
+    variables: dict[str, tuple[tuple[str, ...], np.ndarray]]
+    attributes: dict[str, Any] = {}
+
+
+def inference_data(model: BoundModel, draws: pd.DataFrame) -> "xr.DataTree":
+    import xarray as xr
+
+    variables, about = _posterior(model, draws)
+    return xr.DataTree.from_dict({"posterior": xr.Dataset(variables, attrs=about)})
+
+
+def _posterior(model: BoundModel, draws: pd.DataFrame) -> _Group:
     """A variable for each coefficient, and one over the levels for each group effect."""
 
     def chains(names: Any) -> np.ndarray:
@@ -44,16 +63,19 @@ def inference_data(model: BoundModel, draws: pd.DataFrame) -> xr.DataTree:
         return values.reshape(CHAINS, -1, *values.shape[1:])
 
     scalars = [name for name, own in model.coefficients.items() if own.role != "effect"]
-    variables = {name: (["chain", "draw"], chains(name)) for name in scalars}
-    levels: dict[str, Any] = {"chain": range(CHAINS), "draw": range(len(draws) // CHAINS)}
+    variables = {_legal(name): (_DRAWS, chains(name)) for name in scalars}
+    variables |= _labels(chain=range(CHAINS), draw=range(len(draws) // CHAINS))
     for effects in model.effects:
         for names in np.reshape(effects.deviations, (len(effects.sds), -1)):
             first = model.coefficients[names[0]]
-            levels[axis := _legal(f"{first.parameter}:{first.group}")] = list(effects.levels)
-            variables[first.series] = ["chain", "draw", axis], chains(names)
-    about = {"inference_library": "blicket", "model": model.rival.name}
-    posterior = xr.Dataset({_legal(name): own for name, own in variables.items()}, levels, about)
-    return xr.DataTree.from_dict({"posterior": posterior})
+            axis = _legal(f"{first.parameter}:{first.group}")
+            variables |= _labels(**{axis: effects.levels})
+            variables[_legal(first.series)] = (*_DRAWS, axis), chains(names)
+    return _Group(variables, {"inference_library": "blicket", "model": model.rival.name})
+
+
+def _labels(**axes: Iterable[Any]) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
+    return {name: ((name,), np.array(list(labels))) for name, labels in axes.items()}
 
 
 def as_netcdf(fit: StudyFit, kept: Kept) -> bytes:
@@ -61,7 +83,7 @@ def as_netcdf(fit: StudyFit, kept: Kept) -> bytes:
 
     def stored(frame: pd.DataFrame) -> str:
         name = f"table_{len(tables)}"
-        tables[name] = f"{name}_bytes", np.frombuffer(frame.to_parquet(), np.uint8)
+        tables[name] = (f"{name}_bytes",), np.frombuffer(frame.to_parquet(), np.uint8)
         return name
 
     record = {
@@ -80,20 +102,41 @@ def as_netcdf(fit: StudyFit, kept: Kept) -> bytes:
     }
     text = json.dumps(record, default=np.generic.item)
     best = fit.bound.models[fit.best], fit.models[fit.best].results["explanation"].draws
-    groups = {"posterior": inference_data(*best)["posterior"].to_dataset()}
-    groups["blicket"] = xr.Dataset({"record": ((), np.array(text, dtype=object)), **tables})
+    groups = {"/posterior": _posterior(*best)}
+    groups["/blicket"] = _Group({"record": ((), np.array(text, dtype=object)), **tables})
     for name, model in fit.models.items():
         for analysis, result in model.results.items():
-            groups[f"models/{name}/{analysis}"] = _as_dataset(result)
-    tree = xr.DataTree.from_dict(groups)
-    tree.attrs = {"blicket_format": FORMAT, "sha256": _checksum(tree)}
-    return bytes(tree.to_netcdf(engine="h5netcdf"))
+            groups[f"/models/{name}/{analysis}"] = _result_group(result)
+    return _written(
+        {"/": _Group({}, {"blicket_format": FORMAT, "sha256": _checksum(groups)})} | groups
+    )
+
+
+def _written(groups: Mapping[str, _Group]) -> bytes:
+    """Without xarray, which is slow to import, and imports Dask too if that is installed."""
+    content = io.BytesIO()
+    with h5netcdf.File(content, "w") as file:
+        for path, (variables, attributes) in groups.items():
+            group = file if path == "/" else file.create_group(path)
+            group.attrs.update(attributes)
+            group.dimensions = {
+                axis: size
+                for axes, values in variables.values()
+                for axis, size in zip(axes, values.shape, strict=True)
+            }
+            for name, (axes, values) in variables.items():
+                if values.dtype.kind in "OU":
+                    values = values.astype(h5py.string_dtype())
+                group.create_variable(name, axes, values.dtype, values)
+    return content.getvalue()
 
 
 def read(
     path: str | Path, declare: Callable[..., Declaration], original: Declaration | None
 ) -> tuple[StudyFit, Kept]:
     """`declare` makes the study from its settings, with any functions of `original`."""
+    import xarray as xr
+
     path = user_path(path)
     path = path / FILE if path.is_dir() else path
     if not path.is_file():
@@ -103,7 +146,8 @@ def read(
             version = tree.attrs["blicket_format"]
             if version > FORMAT:
                 raise InputError("it was saved by a newer Blicket. Upgrade to open it.")
-            if version != 1 and _checksum(tree.load()) != tree.attrs["sha256"]:
+            groups = {node.path: _as_group(node) for node in tree.load().subtree}
+            if version != 1 and _checksum(groups) != tree.attrs["sha256"]:
                 raise ValueError("the checksum differs")
             return _restore(tree, version, declare, original)
     except InputError as error:
@@ -162,15 +206,19 @@ def _model_fit(record: Mapping[str, Any], node: Any) -> ModelFit:
     return ModelFit(results, joint, calibration, methods, *remarks)
 
 
-def _as_dataset(result: Result) -> xr.Dataset:
+def _result_group(result: Result) -> _Group:
     draws = result.draws.to_numpy(float).reshape(CHAINS, len(result.draws) // CHAINS, -1)
-    return xr.Dataset(
-        {
-            "draws": (("chain", "draw", "parameter"), draws),
-            "summary": (("parameter", "statistic"), result.summary.to_numpy(float)),
-        },
-        {"parameter": np.array(result.draws.columns, str), "statistic": list(result.summary)},
-    )
+    variables = {
+        "draws": ((*_DRAWS, "parameter"), draws),
+        "summary": (("parameter", "statistic"), result.summary.to_numpy(float)),
+    }
+    names = np.array(result.draws.columns, str)
+    labels = {"parameter": (("parameter",), names), **_labels(statistic=result.summary)}
+    return _Group(variables | labels)
+
+
+def _as_group(node: Any) -> _Group:
+    return _Group({name: (own.dims, own.values) for name, own in node.variables.items()})
 
 
 def _as_result(node: Any) -> Result:
@@ -181,13 +229,12 @@ def _as_result(node: Any) -> Result:
     )
 
 
-def _checksum(tree: xr.DataTree) -> str:
+def _checksum(groups: Mapping[str, _Group]) -> str:
     """Of every variable's name and values. HDF5 itself reads damaged numbers without a word."""
     digest = hashlib.sha256()
-    for node in sorted(tree.subtree, key=lambda node: node.path):
-        for name in sorted(map(str, node.variables)):
-            values = node.variables[name].values
-            digest.update(f"{node.path}/{name}".encode())
+    for path in sorted(groups):
+        for name, (_, values) in sorted(groups[path].variables.items()):
+            digest.update(f"{path}/{name}".encode())
             if values.dtype.kind in "OUT":
                 digest.update(json.dumps(values.tolist()).encode())
             else:

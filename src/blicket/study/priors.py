@@ -4,12 +4,15 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from blicket.arrays import Array, scipy_for
+from blicket.arrays import Array
 from blicket.errors import InputError, choices
+
+if TYPE_CHECKING:
+    from blicket.study.distributions import Standard
 
 
 class _Distribution(NamedTuple):
@@ -104,25 +107,32 @@ class Prior:
         low, high = max(self.lower, centre - width), min(self.upper, centre + width)
         return low + fraction * (high - low)
 
+    @np.errstate(all="ignore")
     def quantile(self, fractions: Array) -> Array:
+        *_, location, scale = self.in_scipy
         inverse, (low, high) = self._truncation()
-        return inverse(low + (high - low) * fractions, *self.in_scipy)
+        return location + scale * inverse(low + (high - low) * np.asarray(fractions))
 
+    @np.errstate(all="ignore")
     def log_density(self, values: Array) -> Array:
         """Of values inside the bounds."""
-        mass = np.ptp(self._truncation()[1])
-        return self._in_stats.logpdf(values, *self.in_scipy) - np.log(mass)
+        *_, location, scale = self.in_scipy
+        standard = self._standard.log_density((np.asarray(values) - location) / scale)
+        return standard - np.log(scale) - np.log(np.ptp(self._truncation()[1]))
 
     @property
-    def _in_stats(self) -> Any:
-        return getattr(scipy_for(0.0, "stats"), self.scipy_name)
+    def _standard(self) -> "Standard":
+        from blicket.study.distributions import STANDARD  # Reading a study needs no SciPy.
 
-    def _truncation(self) -> tuple[Any, Array]:
+        return STANDARD[self.scipy_name](*self.in_scipy[:-2])
+
+    def _truncation(self) -> tuple[Callable[[Array], Array], Array]:
         """The tail probabilities of the bounds and their inverse, from whichever side is exact."""
-        family, bounds = self._in_stats, [self.lower, self.upper]
-        if family.cdf(self.lower, *self.in_scipy) > 0.5:
-            return family.isf, family.sf(bounds, *self.in_scipy)
-        return family.ppf, family.cdf(bounds, *self.in_scipy)
+        *_, location, scale = self.in_scipy
+        own, bounds = self._standard, (np.array([self.lower, self.upper]) - location) / scale
+        if own.below(bounds[0]) > 0.5:
+            return own.from_above, own.above(bounds)
+        return own.from_below, own.below(bounds)
 
 
 def _read_arguments(
