@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from blicket.progress import progress_bar
 from blicket.study.declaration import Declaration
 
 if TYPE_CHECKING:
@@ -109,7 +110,10 @@ class Study(Declaration):
 
         bound = self.check(data, models=models, fixed=fixed)
         effort = Effort.of(draws, max_draws, evidence=evidence)
-        with fitting(bound, effort, seed, calibration, cores=cores, progress=progress) as fitted:
+        with (
+            progress_bar("Fitting", progress) as bar,
+            fitting(bound, effort, seed, calibration, cores=cores, progress=bar) as fitted,
+        ):
             return Fit.of(fitted)
 
 

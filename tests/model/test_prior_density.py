@@ -21,7 +21,7 @@ def test_the_coordinates_have_the_priors_own_distribution(text):
     form, own = describe(prior)
     values = prior.quantile(np.array([0.02, 0.5, 0.9]))
     np.testing.assert_allclose(log_density(form, own, values), prior.log_density(values), atol=1e-9)
-    free = unconstrain(prior, values)
+    free = unconstrain(form, own, values)
     np.testing.assert_allclose(constrain(form, own, free)[0], values, rtol=1e-7, atol=1e-9)
 
     def density(point):

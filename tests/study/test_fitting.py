@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 from blicket import InputError, Study, simulate
-from blicket.fitting.fitting import JointFits, shows_progress
+from blicket.fitting.fitting import JointFits
 from blicket.inference.effort import Effort
+from blicket.progress import shows_progress
 
 STUDY = Study(tasks={"novelty": {"kind": "common_ground"}}, parameters={"common_ground": "1"})
 TRIALS = pd.DataFrame({"correct": [1, 1, 0, 1]})

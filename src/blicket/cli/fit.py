@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from blicket.cli.console import NOT_CONVERGED, Out, Seed, named_numbers, say, show, warn
+from blicket.progress import progress_bar
 
 if TYPE_CHECKING:
     from blicket.model.binding import BoundStudy
@@ -90,7 +91,8 @@ def report(
     formats, fitted = figure_formats(figures), load(saved)
     out = out or (saved if user_path(saved).is_dir() else saved.parent)
     _warn_of_data(fitted.bound)
-    write_results(fitted, out, save=False, formats=formats)
+    with progress_bar("Writing", None) as bar:
+        write_results(fitted, out, save=False, formats=formats, progress=bar)
     _conclude(fitted, out)
 
 
@@ -134,15 +136,19 @@ def _fit_and_write(
 ) -> "Fit":
     from blicket.fitting.fitting import fitting
     from blicket.inference.effort import Effort
-    from blicket.report.results import check_folder, write_results
+    from blicket.report.results import check_folder, expect_writing, write_results
     from blicket.results.fit import Fit
 
     effort, formats = Effort.of(draws, max_draws), figure_formats(figures)
     check_folder(out, formats)
     _warn_of_data(bound)
-    with fitting(bound, effort, seed, "plug-in" if plug_in else "integrate", progress=True) as done:
-        fitted = Fit.of(done)
-        write_results(fitted, out, formats=formats)
+    with progress_bar("Fitting", True) as bar:
+        expect_writing(bar)
+        with fitting(
+            bound, effort, seed, "plug-in" if plug_in else "integrate", progress=bar
+        ) as done:
+            fitted = Fit.of(done)
+            write_results(fitted, out, formats=formats, progress=bar)
     return fitted
 
 

@@ -1,7 +1,6 @@
 """Fit every model of a study: calibrate, predict what is held out, then explain everything."""
 
 import math
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import get_args
@@ -12,13 +11,14 @@ import pandas as pd
 from blicket.errors import InputError, choices
 from blicket.fitting.blocks import Block, split
 from blicket.fitting.model_fit import Calibration, Evidence, ModelFit, Result, StudyFit
-from blicket.fitting.posteriors import Posteriors, Progress
+from blicket.fitting.posteriors import Posteriors
 from blicket.inference.effort import MAX_DRAWS, Effort
 from blicket.inference.summary import CHAINS, mode, summarise
 from blicket.inference.target import ROUGH, Posterior
 from blicket.inference.workers import Workers
 from blicket.model.binding import BoundStudy
 from blicket.model.bound_model import BoundModel
+from blicket.progress import Progress, unwatched
 from blicket.settings import check_seed
 
 
@@ -30,7 +30,7 @@ def fitting(
     calibration: Calibration = "integrate",
     *,
     cores: int | None = None,
-    progress: bool | None = None,
+    progress: Progress = unwatched,
 ) -> Iterator[StudyFit]:
     """Fit every model. `Study.fit` describes the arguments.
 
@@ -51,8 +51,8 @@ def fitting(
         raise InputError("A mixture carries each participant's class over, so it cannot plug in.")
     check_seed(seed)
     others = [task for task in bound.study.tasks if task not in held_out]
-    with Workers(cores).running() as workers, _progress_bar(progress) as report:
-        posteriors = Posteriors(effort, seed, workers, report, resume=True)
+    with Workers(cores).running() as workers:
+        posteriors = Posteriors(effort, seed, workers, progress, resume=True)
         first = {name: split(model, others, {}) for name, model in bound.models.items()}
         plugged: dict[str, dict[str, float]] = {name: {} for name in bound.models}
         if calibration == "plug-in":
@@ -118,7 +118,7 @@ class JointFits:
     def _fit(self, blocks: list[Block], effort: Effort) -> None:
         if blocks:
             with Workers(1).running() as workers:
-                posteriors = Posteriors(effort, self._seed, workers, lambda *_: None, resume=False)
+                posteriors = Posteriors(effort, self._seed, workers, unwatched, resume=False)
                 posteriors.fit(blocks)
             self._found |= {block.digest: posteriors[block] for block in blocks}
 
@@ -128,11 +128,6 @@ class JointFits:
         least = 0 if rough else self._effort.draws
         result = _combine(self._models[name], list(found.values()), {}, least, self._seed)
         return _model_fit({"explanation": result}, found, {})
-
-
-def shows_progress(wanted: bool | None) -> bool:
-    """Unless the user has said, a bar shows in a terminal or a notebook."""
-    return (sys.stderr.isatty() or "ipykernel" in sys.modules) if wanted is None else wanted
 
 
 def _model_fit(
@@ -188,22 +183,3 @@ def _combine(
     summaries = [p.summary for p in posteriors]
     summaries += [summarise(rest[derived]), summarise(rest.drop(columns=derived), independent=True)]
     return Result(draws, pd.concat(summaries[::-1]).loc[draws.columns])
-
-
-@contextmanager
-def _progress_bar(wanted: bool | None) -> Iterator[Progress]:
-    if not shows_progress(wanted):
-        yield lambda digest, share: None
-        return
-    from rich import console, progress
-
-    shares: dict[str, float] = {}
-    columns = *progress.Progress.get_default_columns()[:3], progress.TimeElapsedColumn()
-    with progress.Progress(*columns, console=console.Console(stderr=True)) as bar:
-        task = bar.add_task("Fitting", total=None)
-
-        def report(digest: str, share: float) -> None:
-            shares[digest] = share
-            bar.update(task, completed=sum(list(shares.values())), total=len(shares))
-
-        yield report

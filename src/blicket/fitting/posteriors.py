@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -19,10 +19,8 @@ from blicket.inference.methods import infer
 from blicket.inference.target import HMC, IMPORTANCE, GradientError, Posterior
 from blicket.inference.workers import Workers
 from blicket.output import replace_file
+from blicket.progress import Progress
 from blicket.settings import generator
-
-# Told a block's digest and the share of its work that is done.
-Progress = Callable[[str, float], None]
 
 
 class Posteriors:

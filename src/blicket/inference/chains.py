@@ -90,7 +90,9 @@ class Chains:
                     f"{gaps.argmin() + 1}, so it was restarted from there."
                     for index in np.flatnonzero(lagging)
                 ]
-            chains = replace(chains, step_size=step_for_normal(dimension))
+            # The next geometry is better, so its steps can be at least as large.
+            steered = np.exp(np.mean([chain.log_step_size for chain in chains.members]))
+            chains = replace(chains, step_size=np.clip(steered, first_step(dimension), 1))
             chains = chains.reshaped(points[~lagging, settled]).placed(points[:, -1], rng)
         return chains._tuned(acceptance, (5, 10, 10)), notes
 
@@ -129,6 +131,6 @@ class Chains:
         return chains
 
 
-def step_for_normal(dimension: int) -> float:
-    """About the step size that suits a density close to a standard normal."""
-    return 1.4 * dimension**-0.25
+def first_step(dimension: int) -> float:
+    """A step size that suits a density which is only roughly a standard normal."""
+    return 0.7 * dimension**-0.25

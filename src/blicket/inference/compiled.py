@@ -86,6 +86,7 @@ class Compiled:
         shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
         self._executable = _compile(program, tree, shapes)
         self._transitions_per_call = 5
+        self._last_geometry: tuple[Geometry | None, Any] = None, None
 
     def advance(
         self, geometry: Geometry, chain: Chain, momenta: np.ndarray, moves: np.ndarray
@@ -119,10 +120,10 @@ class Compiled:
     def _call(
         self, geometry: Geometry, chain: Chain, vectors: np.ndarray, moves: Array
     ) -> tuple[Chain, np.ndarray, np.ndarray]:
-        count = np.int64(len(vectors))
-        chain, *tables = self._executable(
-            self._data, geometry, chain, _filled(vectors), moves, count
-        )
+        count, (last, placed) = np.int64(len(vectors)), self._last_geometry
+        if geometry is not last:  # Handing its many arrays over takes longer than a short call.
+            self._last_geometry = geometry, (placed := on_cpu(geometry))
+        chain, *tables = self._executable(self._data, placed, chain, _filled(vectors), moves, count)
         results, outcomes = (np.asarray(table)[:count].copy() for table in tables)
         return chain, results, outcomes
 

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import special
 
 from blicket.inference.bridge import log_evidence
-from blicket.inference.chains import Chains, step_for_normal
+from blicket.inference.chains import Chains, first_step
 from blicket.inference.compiled import Compiled
 from blicket.inference.diagnostics import effective_size
 from blicket.inference.effort import Effort
@@ -94,7 +94,7 @@ def _pilots(
     for _ in range(_MOST_PILOTS):
         first, left = left[0], left[1:]
         geometry = guess._replace(scale=peaks[first].scale)
-        chains = Chains(compiled, geometry, step_for_normal(program.dimension) / 2)
+        chains = Chains(compiled, geometry, first_step(program.dimension))
         pilot = Pilot.of(chains.placed(points[[first] * CHAINS], rng), effort, rng)
         arrived = np.zeros(CHAINS, bool)
         for earlier in pilots:

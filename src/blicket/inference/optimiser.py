@@ -13,6 +13,8 @@ Differentiable = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 _MEMORY = 8
 _MOST_STEPS = 300
 _LEAST_GAIN, _FAR_DOWN = 1e-4, 10  # In nats.
+_SETTLED, _NEAR = 0.05, 6  # The leader's next gain, and how far below it others may join it.
+_JOIN_EVERY, _PART_WAY = 4, 0.6
 
 
 @np.errstate(all="ignore")
@@ -36,10 +38,15 @@ def maximise(
 
     active = np.flatnonzero(np.isfinite(slopes).all(1))
     aim(active)
-    gradients = len(points)
-    for _ in range(_MOST_STEPS):
-        gains = lengths * _dot(directions, slopes)
-        if not len(active := active[gains[active] > _LEAST_GAIN]):
+    gradients, leaders = len(points), np.arange(len(points))
+    for step in range(_MOST_STEPS):
+        gains, leader = lengths * _dot(directions, slopes), heights.argmax()
+        active = active[gains[active] > _LEAST_GAIN]
+        if not step % _JOIN_EVERY and gains[leader] < _SETTLED:
+            lower = active[heights[active] + gains[active] / 2 < heights[leader] + _SETTLED]
+            joined = _on_slopes_of(leader, lower, points, heights, slopes, gradient)
+            leaders[np.isin(leaders, joined)], active = leader, np.setdiff1d(active, joined)
+        if not len(active):
             break
         move = lengths[active, None] * directions[active]
         new_heights, new_slopes = gradient(points[active] + move)
@@ -63,8 +70,28 @@ def maximise(
         variances[at[~concave]] *= 4
         aim(at)
     # A start that is still on its way, far down, says nothing of where peaks are.
-    kept = np.setdiff1d(range(len(points)), active[heights[active] < heights.max() - _FAR_DOWN])
+    kept = leaders[~np.isin(leaders, active[heights[active] < heights.max() - _FAR_DOWN])]
     return (points[kept], heights[kept], np.sqrt(variances[kept])), gradients / len(points)
+
+
+def _on_slopes_of(
+    leader: np.intp,
+    starts: np.ndarray,
+    points: np.ndarray,
+    heights: np.ndarray,
+    slopes: np.ndarray,
+    gradient: Differentiable,
+) -> np.ndarray:
+    """The starts just below the leader, with the density curving down all the way between them.
+
+    Taking those to the very top would be half of the search's work.
+    """
+    gaps, ways = heights[leader] - heights[starts], points[leader] - points[starts]
+    near = (starts != leader) & (gaps < _NEAR) & (_dot(slopes[starts], ways) > gaps)
+    if near.any():
+        between = gradient(points[starts[near]] + _PART_WAY * ways[near])[0]
+        near[near] = between > heights[starts[near]] + _PART_WAY * gaps[near]
+    return starts[near]
 
 
 def _newton_step(

@@ -7,7 +7,7 @@ comes with its error, so whoever asked can tell when a full posterior is needed 
 import numpy as np
 
 from blicket.inference.bridge import log_evidence
-from blicket.inference.chains import Chains, step_for_normal
+from blicket.inference.chains import Chains, first_step
 from blicket.inference.compiled import Compiled
 from blicket.inference.geometry import Geometry
 from blicket.inference.peaks import Peak
@@ -26,7 +26,7 @@ def rough_posterior(
 ) -> Posterior | None:
     """Of a density with one peak, found in the geometry `guess`. None if it is too hard."""
     program = target.program
-    step, start = step_for_normal(program.dimension), guess.restore(peak.point[None], program)
+    step, start = first_step(program.dimension), guess.restore(peak.point[None], program)
     chains = Chains(compiled, _around(peak, guess), step).placed(start.repeat(CHAINS, 0), rng)
     chains, trace = chains.advanced(_WINDOWS[0], tune_towards=_ACCEPTANCE)
     for window in _WINDOWS[1:]:

@@ -1,6 +1,6 @@
 """The prior and likelihood of a block of coefficients, as inference takes them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -85,12 +85,17 @@ class Density:
     def dimension(self) -> int:
         return self.free + sum(terms * levels for terms, levels in self.shapes)
 
-    def scalars(self, free: Array) -> tuple[Array, Array]:
-        xp, (arguments, fixed_sds) = namespace(free), self.numbers
-        values, log_prior, start = [], 0.0, 0
+    def _by_form(self) -> Iterator[tuple[Form, Arguments, slice]]:
+        """The priors that are computed together, and their places."""
+        start = 0
         for form, members in groupby(self.forms):
             places = slice(start, start := start + len(list(members)))
-            own = Arguments(*arguments[:, places])
+            yield form, Arguments(*self.numbers[0][:, places]), places
+
+    def scalars(self, free: Array) -> tuple[Array, Array]:
+        xp, fixed_sds = namespace(free), self.numbers[1]
+        values, log_prior = [], 0.0
+        for form, own, places in self._by_form():
             value, log_slope = prior_density.constrain(form, own, free[..., places])
             log_prior += (log_slope + prior_density.log_density(form, own, value)).sum(-1)
             values.append(value)
@@ -101,9 +106,9 @@ class Density:
     def prior_points(self, fractions: np.ndarray) -> np.ndarray:
         points = special.ndtri(fractions)
         for column, prior in enumerate(self.priors):
-            points[:, column] = prior_density.unconstrain(
-                prior, prior.quantile(fractions[:, column])
-            )
+            points[:, column] = prior.quantile(fractions[:, column])
+        for form, own, places in self._by_form():
+            points[:, places] = prior_density.unconstrain(form, own, points[:, places])
         return points
 
     def factors(self, scalars: Array) -> list[Array]:

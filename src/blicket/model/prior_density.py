@@ -103,10 +103,9 @@ def constrain(form: Form, own: Arguments, free: Array) -> tuple[Array, Array]:
     return own.lower + distance if form.has_lower else own.upper - distance, log_slope
 
 
-def unconstrain(prior: Prior, values: np.ndarray) -> np.ndarray:
+def unconstrain(form: Form, own: Arguments, values: np.ndarray) -> np.ndarray:
     """The inverse of `constrain`, which is monotone, by bisection on a compressed scale."""
-    form, own = describe(prior)
-    low, high = np.full(len(values), -_FARTHEST), np.full(len(values), _FARTHEST)
+    low, high = np.full(values.shape, -_FARTHEST), np.full(values.shape, _FARTHEST)
     falls = form.has_upper and not form.has_lower
     for _ in range(45):
         middle = (low + high) / 2

@@ -12,7 +12,6 @@ import pandas as pd
 from rich import console, progress
 
 from blicket.errors import InputError
-from blicket.fitting.fitting import shows_progress
 from blicket.inference.effort import MAX_DRAWS, Effort
 from blicket.planning.assumptions import Assumptions
 from blicket.planning.executors import Runner, running
@@ -20,6 +19,7 @@ from blicket.planning.journal import Journal, open_journal
 from blicket.planning.layout import Participants
 from blicket.planning.planned_study import PlannedStudy
 from blicket.planning.replicate import Record, Scenario
+from blicket.progress import shows_progress
 from blicket.settings import check_seed, user_path
 
 MAX_REPLICATES = 1_000_000

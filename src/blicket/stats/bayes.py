@@ -21,6 +21,7 @@ from blicket.model.bound_model import BoundModel
 from blicket.model.checks import check_model
 from blicket.model.description import stated_priors
 from blicket.model.predictor import CENTRED, Predictor
+from blicket.progress import progress_bar
 from blicket.results import predictions
 from blicket.results.fit import Fit
 from blicket.stats.design import MixedModel
@@ -65,7 +66,10 @@ def sample(
     for model in bound.models.values():
         check_model(model)
     effort = Effort.of(draws, max_draws, evidence=False)
-    with fitting(bound, effort, seed, cores=cores, progress=progress) as fitted:
+    with (
+        progress_bar("Fitting", progress) as bar,
+        fitting(bound, effort, seed, cores=cores, progress=bar) as fitted,
+    ):
         return BayesianFit(designs[_FIRST], trials, Fit.of(fitted), _FIRST, designs, defaults)
 
 
