@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import stats
 
+from blicket.inference import peaks
 from blicket.inference.target import QUADRATURE
 
 
@@ -60,6 +61,8 @@ def test_a_ridge_too_thin_for_any_grid_is_left_to_sampling(toy, fit):
 
 
 @given(st.floats(0.5, 3), st.floats(-3, 0), st.floats(-3, 3))
+@example(0.783203125, -3, -1)
+@example(0.559, -2.895, 2.213)
 def test_two_modes_give_their_whole_mass_within_the_stated_error(toy, fit, gap, log_sd, log_ratio):
     def density(xp, x):
         first, second = stats.norm.logpdf(x[:, 0], 0, 0.1), stats.t.logpdf(x[:, 0], 5, gap, sd)
@@ -70,3 +73,11 @@ def test_two_modes_give_their_whole_mass_within_the_stated_error(toy, fit, gap, 
     assert not posterior.problems
     assert abs(posterior.log_evidence - np.logaddexp(0, log_ratio)) < 4 * posterior.log_evidence_se
     assert 0 < posterior.log_evidence_se < 0.02
+
+
+def test_a_narrow_peak_gets_its_own_width_whatever_the_optimiser_guessed():
+    def log_density(x):
+        return stats.t.logpdf(x[:, 0], 5, 0, 1e-4)
+
+    scale = peaks._narrowed(log_density, np.zeros(1), log_density(np.zeros((1, 1)))[0], np.ones(1))
+    assert 0.3e-4 < scale[0] < 5e-4

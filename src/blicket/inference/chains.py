@@ -23,6 +23,7 @@ _QUARTER_TURN = np.pi / 2  # In this time, a standard normal forgets where it wa
 _JITTER = 0.4  # Durations vary by this share either way, so that none keeps coming full circle.
 # This share of the moves takes steps so many times smaller, to get in and out of narrow places.
 _CAREFUL, _CARE = 0.1, 2.5
+_LARGEST_STEP = 1.0  # Larger ones can suit the bulk of a density, but stick in its tails.
 _MOST_STEPS, _MOST_STEPS_EXPLORING = 500, 50
 
 
@@ -92,13 +93,15 @@ class Chains:
                 ]
             # The next geometry is better, so its steps can be at least as large.
             steered = np.exp(np.mean([chain.log_step_size for chain in chains.members]))
-            chains = replace(chains, step_size=np.clip(steered, first_step(dimension), 1))
+            chains = replace(
+                chains, step_size=np.clip(steered, first_step(dimension), _LARGEST_STEP)
+            )
             chains = chains.reshaped(points[~lagging, settled]).placed(points[:, -1], rng)
         return chains._tuned(acceptance, (5, 10, 10)), notes
 
     def retuned(self, draws: np.ndarray, acceptance: float, rng: np.random.Generator) -> "Chains":
         """Learn from these draws, and go on from the last of them."""
-        return self.reshaped(draws).placed(draws[:, -1], rng)._tuned(acceptance, (20,))
+        return self.reshaped(draws).placed(draws[:, -1], rng)._tuned(acceptance, (40,))
 
     def reshaped(self, draws: np.ndarray) -> "Chains":
         """With a geometry and a duration learnt from these draws, and as yet no chains."""
@@ -122,11 +125,10 @@ class Chains:
                 telling = ~trace.divergent | (trace.divergent.mean() > _MANY_DIVERGENT)
                 seen = np.clip(trace.acceptance[telling].mean(), 0.001, 0.9999)
                 change = np.clip(quantile(acceptance / 2) / quantile(seen / 2), 0.1, 4) ** 0.45
-                longest = (1 + _JITTER) * self.duration
-                step = min(chains.step_size * float(change), longest)
+                step = min(chains.step_size * float(change), _LARGEST_STEP)
                 members = (chain._replace(log_step_size=np.log(step)) for chain in chains.members)
                 chains = replace(chains, step_size=step, members=tuple(members))
-                if 0.7 < change < 1.5 or step == longest:
+                if 0.7 < change < 1.5 or step == _LARGEST_STEP:
                     break
         return chains
 

@@ -20,6 +20,7 @@ _MOST_PEAKS = 64
 _MOST_FOR_HESSIAN = 200
 _ALONG = (0.6, 0.2, 0.8, 0.4, 0.95, 0.05)  # Where to look for a valley between two peaks.
 _VALLEY_NATS = 0.5
+_MOST_NARROWINGS, _STEEP = 8, 4  # The second is a fall in nats, over one supposed SD.
 _WIDEST = 2.0  # A peak is taken to be at most this many times as wide as the prior.
 
 
@@ -60,9 +61,9 @@ def find_peaks(
     """
     spread, affordable = centre_and_spread(prior)[1], _MICROSECONDS / microseconds
     ends, peaks = list[tuple[np.ndarray, ...]](), list[Peak]()
-    count = int(np.clip(affordable / 32, first_starts, 2 * first_starts))
+    count = int(np.clip(affordable / 32, first_starts, 16 * first_starts))
     for attempt in range(3):
-        draws = more_prior(2 * count) if attempt else prior[: 2 * count]
+        draws = more_prior(2 * count) if attempt or 2 * count > len(prior) else prior[: 2 * count]
         gradients: float = _USUAL_GRADIENTS
         if len(starts := _starts(log_density, draws, count, rng)):
             found, gradients = maximise(gradient, starts, spread)
@@ -168,11 +169,25 @@ def _distinct(
                 between = log_density(points[top] + share * gaps[no_valley])
                 no_valley = no_valley[between > heights[left[no_valley]] - _VALLEY_NATS]
         joined[no_valley] = True
-        covariance, log_volume = _laplace(gradient, points[top], scales[top], spread)
+        scale = _narrowed(log_density, points[top], heights[top], scales[top])
+        covariance, log_volume = _laplace(gradient, points[top], scale, spread)
         log_mass = heights[top] + log_volume
-        peaks.append(Peak(points[top], scales[top], covariance, log_mass, 1 + int(joined.sum())))
+        peaks.append(Peak(points[top], scale, covariance, log_mass, 1 + int(joined.sum())))
         left, least = left[~joined], max(least, log_mass - _doubt(len(spread)))
     return sorted((p for p in peaks if p.log_mass > least), key=lambda peak: -peak.log_mass)
+
+
+def _narrowed(
+    log_density: LogDensity, point: np.ndarray, height: float, scale: np.ndarray
+) -> np.ndarray:
+    """A start that steps right onto a narrow peak has learnt nothing of its width."""
+    for _ in range(_MOST_NARROWINGS if len(point) <= _MOST_FOR_HESSIAN else 0):
+        sides = log_density(np.vstack([point - np.diag(scale), point + np.diag(scale)]))
+        falls = np.nan_to_num(height - sides.reshape(2, -1).max(0), posinf=0)
+        if not (steep := falls > _STEEP).any():
+            break
+        scale = scale / np.sqrt(np.where(steep, 2 * falls, 1))  # A normal falls by a half.
+    return scale
 
 
 def _laplace(

@@ -38,13 +38,14 @@ FORMAT = 2
 FILE = "fit.nc"
 _DRAWS = ("chain", "draw")
 
+_Variables = dict[str, tuple[tuple[str, ...], np.ndarray]]
 Kept = dict[tuple[str, ...], pd.DataFrame]  # Tables by what was asked for.
 
 
 class _Group(NamedTuple):
     """Each variable has the names of its axes, and values. One named as its axis labels it."""
 
-    variables: dict[str, tuple[tuple[str, ...], np.ndarray]]
+    variables: _Variables
     attributes: dict[str, Any] = {}
 
 
@@ -63,7 +64,7 @@ def _posterior(model: BoundModel, draws: pd.DataFrame) -> _Group:
         return values.reshape(CHAINS, -1, *values.shape[1:])
 
     scalars = [name for name, own in model.coefficients.items() if own.role != "effect"]
-    variables = {_legal(name): (_DRAWS, chains(name)) for name in scalars}
+    variables: _Variables = {_legal(name): (_DRAWS, chains(name)) for name in scalars}
     variables |= _labels(chain=range(CHAINS), draw=range(len(draws) // CHAINS))
     for effects in model.effects:
         for names in np.reshape(effects.deviations, (len(effects.sds), -1)):
@@ -74,7 +75,7 @@ def _posterior(model: BoundModel, draws: pd.DataFrame) -> _Group:
     return _Group(variables, {"inference_library": "blicket", "model": model.rival.name})
 
 
-def _labels(**axes: Iterable[Any]) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
+def _labels(**axes: Iterable[Any]) -> _Variables:
     return {name: ((name,), np.array(list(labels))) for name, labels in axes.items()}
 
 
