@@ -56,6 +56,14 @@ def test_an_ill_scaled_normal_gives_its_moments_and_its_constant(ill_scaled, hmc
     assert posterior.log_evidence_se < 0.01
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_warm_up_reaches_the_mass_from_far_along_a_thin_ridge(ill_scaled, seed):
+    start = MEAN + 30 * COVARIANCE[0] / SDS[0]
+    cold = chains_at(ill_scaled, [start] * 4, 1e-4)
+    draws = cold.warmed_up(0.9, np.random.default_rng(seed))[0].advanced(100)[1].positions
+    assert (np.abs(draws.mean((0, 1)) - MEAN) < 0.3 * SDS).all()
+
+
 def test_compiled_code_gives_the_density_and_its_gradient(ill_scaled):
     points = MEAN + SDS * np.random.default_rng(0).standard_normal((300, 3))
     program = Compiled(ill_scaled.program, ill_scaled.data, Workers(1))

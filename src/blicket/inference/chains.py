@@ -12,6 +12,7 @@ from blicket.inference.geometry import Geometry
 from blicket.inference.kernel import Chain, Move
 
 _WINDOWS = (12, 20, 40, 80)
+_MOST_WINDOWS = 10
 _PATIENCE = 40  # The first window after which a chain can count as stuck.
 _EXPLORING = 0.75  # The acceptance rate that step sizes are steered to in those windows.
 _DRAWS_TO_LEARN_FROM = 250  # For each chain.
@@ -77,9 +78,13 @@ class Chains:
     def warmed_up(self, acceptance: float, rng: np.random.Generator) -> tuple["Chains", list[str]]:
         """Also gives a note for each chain that had to be restarted."""
         chains, dimension, notes = self, self.compiled.program.dimension, []
-        for window in _WINDOWS:
+        windows = list(_WINDOWS)
+        for count, window in enumerate(windows, 1):
             chains, trace = chains.advanced(window, tune_towards=_EXPLORING)
             points, settled = trace.positions, slice(window // 3, None)
+            early, _, late = map(np.mean, np.array_split(trace.log_densities, 3, axis=1))
+            if len(windows) == count < _MOST_WINDOWS and late - early > 1 + np.sqrt(dimension / 2):
+                windows.append(window)  # The chains are still climbing.
             levels = trace.log_densities[:, settled].mean(1)
             gaps = levels.max() - levels
             lagging = gaps > _STUCK_NATS + dimension

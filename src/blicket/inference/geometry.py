@@ -22,7 +22,6 @@ from blicket.inference.target import DensityProgram, brackets_of, log_joint
 
 _FULL_RANK, _LOW_RANK = 64, 32
 _MOST_DRAWS_FOR_AXES = 500
-_BENT = 2.5  # A variance that may come of a bend.
 
 
 class _Scalars(NamedTuple):
@@ -148,8 +147,7 @@ def learn(program: DensityProgram, tails: Tails, points: np.ndarray, gradient: G
     skew = Skew.learn(tails.whiten(points[:, : program.free]))
     after = partial(_learn, program, points, scores, gradient)
     best, divergence = after(unit._replace(tails=tails, skew=skew))
-    # Taking out a skew bends any thin, straight ridge.
-    if skew.skew.any() and (divergence > program.dimension or best.variance > _BENT):
+    if skew.skew.any():  # Taking out a skew bends any thin, straight ridge.
         straight, other = after(unit._replace(tails=tails))
         best = straight if other < divergence else best
     return best
