@@ -25,6 +25,7 @@ verify: $(VENV)/has-test
 bench: $(VENV)/has-bench
 	$(if $(ARGS),,$(BIN)/python benchmarks/loading.py)
 	$(if $(ARGS),,$(BIN)/python -m benchmarks.features)
+	$(if $(ARGS),,$(BIN)/python -m benchmarks.models)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(VENV)/pyvenv.cfg:

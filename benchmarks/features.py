@@ -5,15 +5,13 @@ but finds the compiled code, as a user's second run does.
 """
 
 import os
-import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import cpu_seconds, peak_megabytes
+from benchmarks.harness import cpu_seconds, timed
 
 STUDY = """
 [data]
@@ -81,21 +79,6 @@ def collect(children: int) -> None:
         for position, step in enumerate(steps):
             pick = next(iter(step["options"].values()))
             sessions.answer(token, position, Answer(pick=pick, response_ms=900, speech_end_ms=9000))
-
-
-def timed(name: str, call, command: str | None = None):
-    result, inside = cpu_seconds(call)
-    line = f"  {name:9} Python {inside:7.2f}"
-    if command:
-        before = sum(os.times()[2:4])
-        arguments = [sys.executable, "-m", "blicket", *command.split()]
-        with ThreadPoolExecutor(1) as pool:
-            future = pool.submit(subprocess.run, arguments, check=True, capture_output=True)
-            peak = peak_megabytes(future)
-        future.result()
-        line += f"   command {sum(os.times()[2:4]) - before:7.2f}, {peak:5.0f} MB"
-    print(line, flush=True)
-    return result
 
 
 def time_steps(fit) -> None:

@@ -1,11 +1,12 @@
 """What the benchmarks share: a new process with empty caches for each side, and the ratios."""
 
 import os
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ProcessPoolExecutor, wait
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -89,6 +90,22 @@ def peak_megabytes(until: Future) -> float:
 def cpu_seconds(work: Callable[[], object]) -> tuple[object, float]:
     start = time.process_time()
     return work(), time.process_time() - start
+
+
+def timed(name: str, call, command: str | None = None):
+    """Print the CPU seconds of a call, and of the same job as a command."""
+    result, inside = cpu_seconds(call)
+    line = f"  {name:9} Python {inside:7.2f}"
+    if command:
+        before = sum(os.times()[2:4])
+        arguments = [sys.executable, "-m", "blicket", *command.split()]
+        with ThreadPoolExecutor(1) as pool:
+            future = pool.submit(subprocess.run, arguments, check=True, capture_output=True)
+            peak = peak_megabytes(future)
+        future.result()
+        line += f"   command {sum(os.times()[2:4]) - before:7.2f}, {peak:5.0f} MB"
+    print(line, flush=True)
+    return result
 
 
 def efficiency(
