@@ -37,11 +37,14 @@ class Benchmark:
             found[side] = figures = cold(self.sides[side], small)
             print(f"  {side}:", ", ".join(f"{k} {v:.4g}" for k, v in figures.items()), flush=True)
         ours = found.pop(OURS, None)
-        if not (ours and found):
+        if not ours:
             return True
-        power = 1 if self.by == RATE else -1
-        ratio, peer = min(((ours[self.by] / f[self.by]) ** power, n) for n, f in found.items())
-        checks = {f"{ratio:.2f}x as fast as {peer}, target {self.target:g}x": ratio >= self.target}
+        checks, power = {}, 1 if self.by == RATE else -1
+        if found:
+            ratio, peer = min(((ours[self.by] / f[self.by]) ** power, n) for n, f in found.items())
+            checks[f"{ratio:.2f}x as fast as {peer}, target {self.target:g}x"] = (
+                ratio >= self.target
+            )
         checks |= {f"{k} {ours[k]:.4g}, limit {v:g}": ours[k] <= v for k, v in self.limits.items()}
         for text, met in checks.items():
             print(f"  {'not judged' if small else 'met' if met else 'MISSED'}: {text}")

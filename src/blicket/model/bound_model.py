@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -256,14 +257,16 @@ class BoundModel:
             yield from run_forwards(model, laid, rows, *unknowns.values(draws, 0), rng)
             return
         parts = [part for _, part in self.distributions(task, observed.shifted(rows), draws)]
-        for draw, distribution in enumerate(np.concatenate(parts, axis=2).swapaxes(0, 1)):
-            if not family.is_valid(distribution).all():
-                at = ", ".join(f"{name} = {draws[name].iloc[draw]:.3g}" for name in self.priors)
-                raise InputError(
-                    f"Model {self.rival.name} gives no valid probabilities in task {task} at "
-                    f"{at}. Choose values inside each parameter's range, or narrow the priors."
-                )
-            yield family.draw(distribution, rows, rng)
+        distributions = np.concatenate(parts, axis=2)
+        if not (valid := family.is_valid(distributions).all(1)).all():
+            draw = draws.iloc[valid.argmin()]
+            at = ", ".join(f"{name} = {draw[name]:.3g}" for name in self.priors)
+            raise InputError(
+                f"Model {self.rival.name} gives no valid probabilities in task {task} at "
+                f"{at}. Choose values inside each parameter's range, or narrow the priors."
+            )
+        for few in chunks(len(draws), int(rows[COUNT].sum())):
+            yield from _data_sets(family, distributions[:, few], rows, rng)
 
     def values(
         self, parameter: str, rows: pd.DataFrame, draws: pd.DataFrame, seed: int = 0
@@ -290,6 +293,19 @@ class BoundModel:
         used = dict.fromkeys(use.parameter for use in uses if use.parameter)
         names = [name for parameter in used for name in self.predictors[parameter].coefficients]
         return Unknowns(names, self.effects_over((use, rows) for use in uses))
+
+
+def _data_sets(
+    family: Family, distributions: np.ndarray, rows: pd.DataFrame, rng: np.random.Generator
+) -> Iterator[pd.DataFrame]:
+    """Responses for each draw of (entry, draw, row). One table for all saves pandas' overhead."""
+    entries, count, _ = distributions.shape
+    repeated = rows.iloc[np.tile(np.arange(len(rows)), count)].reset_index(drop=True)
+    drawn = family.draw(distributions.reshape(entries, -1), repeated, rng)
+    draw, row = np.divmod(drawn.index, len(rows))
+    drawn = drawn.set_axis(rows.index[row])
+    for start, stop in pairwise(np.searchsorted(draw, range(count + 1))):
+        yield drawn.iloc[start:stop]
 
 
 def _over_draws(

@@ -13,12 +13,13 @@ from it. Broadcasting does the rest, with no indexing. There are two layouts.
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from blicket.model.rows import distinct
+from blicket.model.rows import distinct, first_of_each
 
 RANK = 3  # Every grid has this many axes, the first ones of length 1 if need be.
 
@@ -119,13 +120,17 @@ def _axes(cells: pd.DataFrame, groups: list[tuple[str, ...]], slack: float) -> _
     def size(axis: tuple[str, ...]) -> int:
         return len(axes[axis][0])
 
+    def together(a: tuple[str, ...], b: tuple[str, ...]) -> np.ndarray:
+        return axes[a][1] * size(b) + axes[b][1]
+
+    @cache
     def fullness(pair: tuple[tuple[str, ...], ...]) -> float:
-        a, b = pair
-        return len(pd.unique(axes[a][1] * size(b) + axes[b][1])) / (size(a) * size(b))
+        return len(pd.unique(together(*pair))) / math.prod(map(size, pair))
 
     while len(axes) > (RANK if math.prod(map(size, axes)) <= slack * len(cells) else 1):
         a, b = min(combinations(axes, 2), key=fullness)
+        position = pd.factorize(together(a, b), sort=True)[0]
         del axes[a], axes[b]
-        axes[a + b] = distinct(cells, a + b)
+        axes[a + b] = first_of_each(position), position
     # The longest axis goes innermost, where it vectorises.
     return {axis: axes[axis] for axis in sorted(axes, key=size)}

@@ -16,9 +16,14 @@ def distinct(frame: pd.DataFrame, columns: Iterable[str]) -> tuple[np.ndarray, n
     for column in columns:
         codes, values = pd.factorize(frame[column], sort=True, use_na_sentinel=False)
         position = pd.factorize(position * len(values) + codes, sort=True)[0]
+    return first_of_each(position), position
+
+
+def first_of_each(position: np.ndarray) -> np.ndarray:
+    """Where each of the numbers 0, 1, 2 and so on first occurs."""
     first = np.empty(position.max(initial=-1) + 1, dtype=np.int64)
-    first[position[::-1]] = np.arange(len(frame))[::-1]
-    return first, position
+    first[position[::-1]] = np.arange(len(position))[::-1]
+    return first
 
 
 def codes_in(values: pd.Series, levels: Iterable[str]) -> np.ndarray:

@@ -35,9 +35,7 @@ def thinned(
     values = values[:, (values != values[0]).any(0)]
     if not values.size and not any(model.predictors[name].groups for name in used):
         return draws.iloc[:1]
-    large = sum(len(model.observations[task].outcomes) for task in tasks) > _LARGE_TASK
-    learns = any(model.rival.tasks[task].kind.learning for task in tasks)
-    count = min(most, LEAST_DRAWS if learns else _MOST_DRAWS // 2 if large else _MOST_DRAWS)
+    count = min(most, _affordable(model, tasks))
     if len(draws) <= count:
         return draws
     from scipy.spatial import KDTree
@@ -47,6 +45,17 @@ def thinned(
         order = KDTree(np.nan_to_num(values / values.std(0)), leafsize=1).indices
     places = (np.arange(count) + generator(0, "thinning").random(count)) * len(draws) / count
     return draws.iloc[order[places.astype(int)]]
+
+
+def _affordable(model: BoundModel, tasks: Sequence[str]) -> int:
+    """How many draws these tasks can be run for in a few seconds."""
+    if any(model.rival.tasks[task].kind.learning for task in tasks):
+        return LEAST_DRAWS
+    outcomes = {task: len(model.observations[task].outcomes) for task in tasks}
+    usual = _MOST_DRAWS // 2 if sum(outcomes.values()) > _LARGE_TASK else _MOST_DRAWS
+    options = {task: model.family(task).size for task in tasks}
+    values = sum(outcomes[task] * size for task, size in options.items() if size > 2)
+    return min(usual, max(LEAST_DRAWS, _MOST_VALUES // max(values, 1)))
 
 
 def interval(values: np.ndarray) -> dict[str, np.ndarray]:
@@ -84,9 +93,6 @@ class Lines:
         `groups` numbers the table's lines, with -1 for those in no group.
         """
         width = self._width
-        if each and width > 1 and len(draws) * len(self._cells) * width > _MOST_VALUES:
-            most = max(LEAST_DRAWS, _MOST_VALUES // (len(self._cells) * width))
-            draws = thinned(draws, self._model, self._task, most=most)
         groups = np.full(len(self.row), -1) if groups is None else groups
         inside = groups >= 0
         group = groups[inside]

@@ -32,6 +32,7 @@ LEAST_EFFECTIVE = 100
 _MOST_AT_BOUND = 0.025
 _MOST_REFITTED = 6  # Changes of prior.
 _MOST_OUTCOMES = 300  # With more, importance sampling takes seconds for each refit.
+_FOR_EVIDENCE = Effort(draws=250)  # Its error decides how long a refit takes, and not the draws.
 _COLUMNS = [
     *("model", "rival", "parameter", "width", "prior", "log_bf", "log_bf_se", "change"),
     *("reliable", "reason", "refitted", "log_bf_adjusted"),
@@ -241,7 +242,7 @@ def _refit(
     }
     changed = {model.rival.name: replace(model, predictors=predictors)}
     try:
-        (after,) = JointFits(changed, seed, Effort(), precise=changed).fits.values()
+        (after,) = JointFits(changed, seed, _FOR_EVIDENCE, precise=changed).fits.values()
     except InputError:  # The function is missing from a saved fit, or fails at the new values.
         return None
     shift = after.joint - before
