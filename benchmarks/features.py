@@ -11,7 +11,7 @@ from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import cpu_seconds, timed
+from benchmarks.harness import timed
 
 STUDY = """
 [data]
@@ -41,16 +41,14 @@ tasks = {{ exclusivity.items = {items}, combination.items = {items} }}
 "knowledge.sd(Intercept | item)" = 1
 {child_sd}
 """
-SIZES = {"pilot": (20, 12), "paper": (125, 12), "large": (1250, 100)}  # Children, items.
+# Children, items, and whether each child has an effect of her own.
+SIZES = {"pilot": (20, 12, False), "paper": (125, 12, False), "large": (1250, 100, True)}
 
 
-def write_study(size: str) -> int:
-    children, items = SIZES[size]
-    own = size == "large"
+def write_study(items: int, own: bool) -> None:
     child_sd = '"common_ground.sd(Intercept | child)" = 0.7' * own
     text = STUDY.format(children=" + (1 | child)" * own, items=items, child_sd=child_sd)
     Path("study.toml").write_text(text)
-    return children
 
 
 def write_exact_ages(data: dict) -> None:
@@ -81,35 +79,14 @@ def collect(children: int) -> None:
             sessions.answer(token, position, Answer(pick=pick, response_ms=900, speech_end_ms=9000))
 
 
-def time_steps(fit) -> None:
-    """What one gradient costs inside the sampler."""
-    import numpy as np
-
-    from blicket.fitting.blocks import split
-    from blicket.inference.chains import Chains
-    from blicket.inference.compiled import Compiled
-    from blicket.inference.geometry import Geometry
-    from blicket.inference.workers import Workers
-
-    (model,) = fit.bound.models.values()
-    (block,) = split(model, model.observations, {})
-    program, rng = block.program, np.random.default_rng(0)
-    with Workers(1).running() as workers:
-        chains = Chains(Compiled(program, block.data, workers), Geometry.unit(program), 0.01)
-        starts = 0.1 * rng.standard_normal((4, program.dimension))
-        chains, _ = chains.placed(starts, rng).warmed_up(0.9, rng)
-        (_, trace), seconds = cpu_seconds(partial(chains.advanced, 100))
-    steps = trace.steps
-    print(f"  step      {1e6 * seconds / steps.sum():.0f} µs, {steps.mean():.0f} a draw")
-
-
 def measure(size: str) -> None:
     import blicket
     from blicket.experiment.export import export
     from blicket.report.results import write_results
 
     print(size)
-    children = write_study(size)
+    children, *design = SIZES[size]
+    write_study(*design)
     study, table = blicket.load_study("study.toml"), "exact/combination.csv"
     command = f"simulate study.toml --participants {children} --out data"
     write_exact_ages(timed("simulate", partial(blicket.simulate, study, children), command).data)
@@ -123,7 +100,6 @@ def measure(size: str) -> None:
     timed("export", partial(export, "trials.sqlite", "exported"), command)
     command = "fit study.toml --data exact --models integration --seed 1 --out results"
     fit = timed("fit", partial(study.fit, "exact", models="integration"), command)
-    time_steps(fit)
     timed("predict", fit.predict)
     timed("report", partial(write_results, fit, "saved"), "report saved")
     command = f"power study.toml --participants {children} --replicates 1 --cores 1 --out power"

@@ -7,7 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,7 @@ import pandas as pd
 from benchmarks import features
 from benchmarks.harness import Benchmark, Figures, cpu_seconds, with_baseline
 
-CPU = "CPU s"
+CPU, GROWTH = "CPU s", "times the cost"
 
 
 def first_fit(coefficients: int, small: bool) -> Figures:
@@ -42,14 +43,48 @@ def command(line: str) -> Figures:
     return {CPU: sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])}
 
 
-def large_sample(small: bool) -> Figures:
-    """The largest study of `features`: 37,500 trials, with an effect for each child."""
+@contextmanager
+def large_study(share: float) -> Iterator:
+    """The largest study of `features`, with this share of its children, in the folder `exact`."""
     import blicket
 
+    children, *design = features.SIZES["large"]
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        children = features.write_study("pilot" if small else "large")
+        features.write_study(*design)
         study = blicket.load_study("study.toml")
-        features.write_exact_ages(blicket.simulate(study, children).data)
+        features.write_exact_ages(blicket.simulate(study, int(share * children)).data)
+        yield study
+
+
+def step_cost(small: bool) -> Figures:
+    """One step of the sampler, with a tenth of the children and with all."""
+    from blicket.fitting.blocks import split
+    from blicket.inference.chains import Chains
+    from blicket.inference.compiled import Compiled
+    from blicket.inference.geometry import Geometry
+    from blicket.inference.workers import Workers
+
+    samplers, rng = [], np.random.default_rng(0)
+    for share in (0.02, 0.04) if small else (0.1, 1):
+        with large_study(share) as study:
+            model = study.check("exact", models="integration").models["integration"]
+        (block,) = split(model, model.observations, {})
+        program = block.program
+        chains = Chains(Compiled(program, block.data, Workers(1)), Geometry.unit(program), 0.01)
+        samplers.append(chains.placed(0.1 * rng.standard_normal((1, program.dimension)), rng))
+
+    def microseconds(chains: Chains) -> float:
+        (_, trace), seconds = cpu_seconds(partial(chains.advanced, 3))
+        return 1e6 * seconds / trace.steps.sum()
+
+    # The sizes take turns, so that a busy moment on the machine slows both.
+    found = np.median([list(map(microseconds, samplers)) for _ in range(9)], axis=0)
+    return {"µs with a tenth": found[0], "µs with all": found[1], GROWTH: found[1] / found[0]}
+
+
+def large_sample(small: bool) -> Figures:
+    """37,500 trials, with an effect for each child."""
+    with large_study(0.02 if small else 1) as study:
         fit, seconds = cpu_seconds(partial(study.fit, "exact", models="integration"))
     return {
         CPU: seconds,
@@ -87,5 +122,6 @@ BENCHMARKS = {
     for size in (3, 6, 10)
 } | {
     "large": Benchmark("A fit of 37,500 trials", with_baseline(large_sample), by=CPU, target=4),
+    "step": Benchmark("Ten times the trials", {"blicket": step_cost}, limits={GROWTH: 10}),
     "options": Benchmark("Many response options", {"blicket": many_options}, limits={CPU: 10}),
 }

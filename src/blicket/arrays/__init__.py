@@ -22,7 +22,7 @@ from blicket.arrays.backend import load_jax
 Array = Any
 
 _PLAIN = frozenset({np.ndarray, np.float64, float, int, bool})
-_MANY = 2000  # Cells, from which a product is worth the compiling of one more kernel.
+MANY_CELLS = 2000  # From here, a product is worth the compiling of one more kernel.
 _FEW = 64  # Logarithms, for which the C library is quick enough.
 _VALUES_AT_ONCE = 100_000  # Keeps NumPy's temporary arrays in the processor's cache.
 
@@ -95,7 +95,7 @@ def spread(array: Array, shape: tuple[int, ...]) -> Array:
     xp = namespace(array)
     outer = next((axis for axis, size in enumerate(array.shape) if size > 1), 0)
     copies = math.prod(shape[:outer])
-    if xp is not np and array.dtype.kind == "f" and copies > 1 and math.prod(shape) > _MANY:
+    if xp is not np and array.dtype.kind == "f" and copies > 1 and math.prod(shape) > MANY_CELLS:
         repeated = np.ones((copies, 1)) @ array.reshape(1, -1)
         array = repeated.reshape(*shape[:outer], *array.shape[outer:])
     return xp.broadcast_to(array, shape)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from blicket.arrays import Array, align, where
+from blicket.arrays import MANY_CELLS, Array, align, where
 from blicket.data.spelling import position_among
 from blicket.equations.evaluator import Variable
 from blicket.equations.memory import CHOSEN
@@ -240,6 +240,8 @@ def _widened(inputs: dict[str, tuple[Input, InputData]]) -> dict[str, tuple[Inpu
     """
     plain = {name: data for name, (program, data) in inputs.items() if not program.table}
     widest = max(map(_shape, plain.values()), key=math.prod, default=())
+    if math.prod(widest) > MANY_CELLS:  # `arrays.spread` then does better.
+        return inputs
 
     def widen(data: InputData) -> InputData:
         count = data.design.shape[-1]

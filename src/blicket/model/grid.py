@@ -23,6 +23,7 @@ from blicket.model.rows import distinct, first_of_each
 
 RANK = 3  # Every grid has this many axes, the first ones of length 1 if need be.
 
+_MOST_PADDING = 256
 _Axes = dict[tuple[str, ...], tuple[np.ndarray, np.ndarray]]  # `distinct` of each axis's columns.
 
 
@@ -30,7 +31,8 @@ def padded(size: int) -> int:
     """Rounded up by at most a quarter, so that slightly more data reuse the compiled code."""
     if size <= 16:
         return size
-    step = max(8, 2 ** (size.bit_length() - 3))
+    # Where the padding would cost more time than compiling again, there is less of it.
+    step = min(max(8, 2 ** (size.bit_length() - 3)), _MOST_PADDING)
     return (size // step + 1) * step
 
 

@@ -1,4 +1,4 @@
-"""The folder 0.1.0 holds what that release wrote, from simulated data. Never write it again."""
+"""Each folder holds what that release wrote, from simulated data. Never write it again."""
 
 from pathlib import Path
 
@@ -32,8 +32,10 @@ def saved_again(tmp_path):
     return tmp_path / "fit.nc"
 
 
-def test_the_fit_opens_whole():
-    fit = blicket.load(FOLDER)
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_the_fit_opens_whole(release):
+    """The later release saved the same fit again."""
+    fit = blicket.load(FOLDER.with_name(release))
     assert_predicts_as_it_did(fit)
     table = fit.compare(leave_out="trial")
     np.testing.assert_allclose(table["log_evidence"], [-27.518225, -33.249365], atol=1e-6)
