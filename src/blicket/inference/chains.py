@@ -12,7 +12,7 @@ from blicket.inference.geometry import Geometry
 from blicket.inference.kernel import Chain, Move
 
 _WINDOWS = (12, 20, 40, 80)
-_MOST_WINDOWS = 10
+_WHILE_CLIMBING = (80,) * 6  # Further windows, for chains that have not yet reached the mass.
 _PATIENCE = 40  # The first window after which a chain can count as stuck.
 _EXPLORING = 0.75  # The acceptance rate that step sizes are steered to in those windows.
 _DRAWS_TO_LEARN_FROM = 250  # For each chain.
@@ -78,13 +78,9 @@ class Chains:
     def warmed_up(self, acceptance: float, rng: np.random.Generator) -> tuple["Chains", list[str]]:
         """Also gives a note for each chain that had to be restarted."""
         chains, dimension, notes = self, self.compiled.program.dimension, []
-        windows = list(_WINDOWS)
-        for count, window in enumerate(windows, 1):
+        for count, window in enumerate(_WINDOWS + _WHILE_CLIMBING, 1):
             chains, trace = chains.advanced(window, tune_towards=_EXPLORING)
             points, settled = trace.positions, slice(window // 3, None)
-            early, _, late = map(np.mean, np.array_split(trace.log_densities, 3, axis=1))
-            if len(windows) == count < _MOST_WINDOWS and late - early > 1 + np.sqrt(dimension / 2):
-                windows.append(window)  # The chains are still climbing.
             levels = trace.log_densities[:, settled].mean(1)
             gaps = levels.max() - levels
             lagging = gaps > _STUCK_NATS + dimension
@@ -98,10 +94,13 @@ class Chains:
                 ]
             # The next geometry is better, so its steps can be at least as large.
             steered = np.exp(np.mean([chain.log_step_size for chain in chains.members]))
-            chains = replace(
-                chains, step_size=np.clip(steered, first_step(dimension), _LARGEST_STEP)
-            )
-            chains = chains.reshaped(points[~lagging, settled]).placed(points[:, -1], rng)
+            step = np.clip(steered, first_step(dimension), _LARGEST_STEP)
+            chains = replace(chains, step_size=step).reshaped(points[~lagging, settled])
+            chains = chains.placed(points[:, -1], rng)
+            early, _, late = map(np.mean, np.array_split(trace.log_densities, 3, axis=1))
+            # The log density of a normal has an SD of √(dimension / 2).
+            if count >= len(_WINDOWS) and not late - early > 1 + np.sqrt(dimension / 2):
+                break
         return chains._tuned(acceptance, (5, 10, 10)), notes
 
     def retuned(self, draws: np.ndarray, acceptance: float, rng: np.random.Generator) -> "Chains":

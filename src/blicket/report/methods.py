@@ -41,8 +41,7 @@ def _inference(fit: Fit) -> Iterator[str]:
         lengths = [len(r.draws) // CHAINS for m in fit.models.values() for r in m.results.values()]
         reached = "until" if fit.converged else "without always reaching the criterion that"
         yield (
-            "Posteriors were sampled by Hamiltonian Monte Carlo, with trajectory lengths set by "
-            f"the No-U-Turn sampler, in {CHAINS} chains of up to "
+            f"Posteriors were sampled by Hamiltonian Monte Carlo, in {CHAINS} chains of up to "
             f"{max(lengths):,} draws after warm-up, {reached} R-hat was at most {MAX_R_HAT} and "
             f"bulk and tail effective sample sizes were at least {MIN_ESS}."
         )
