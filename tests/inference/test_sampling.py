@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from blicket.inference import compiled
+from blicket.inference import compiled, peaks
 from blicket.inference.bridge import bridge, log_evidence
 from blicket.inference.chains import Chains
 from blicket.inference.compiled import Compiled
@@ -199,3 +199,18 @@ def test_the_bridge_error_matches_its_spread(count):
     values, errors = np.transpose([estimate() for _ in range(200)])
     assert values.mean() == pytest.approx(7, abs=3 * errors.mean() / np.sqrt(200))
     assert values.std() == pytest.approx(errors.mean(), rel=0.15)
+
+
+def test_in_many_dimensions_a_guess_at_a_width_does_not_rank_the_peaks():
+    centres = np.outer([-1, 1], np.ones(300))
+
+    def gradient(x):
+        gaps = x[:, None] - centres
+        logs = np.array([0, -10]) - (gaps**2).sum(-1) / 2
+        return np.logaddexp(*logs.T), -gaps[range(len(x)), logs.argmax(1)]
+
+    guesses = np.outer([0.3, 2], np.ones(300))
+    ends = centres, gradient(centres)[0], guesses
+    found = peaks._distinct(lambda x: gradient(x)[0], gradient, *ends, np.ones(300))
+    assert [peak.point[0] for peak in found] == [-1, 1]
+    assert found[0].log_mass - found[1].log_mass == pytest.approx(10)

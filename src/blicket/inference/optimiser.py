@@ -11,7 +11,8 @@ import numpy as np
 Differentiable = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 _MEMORY = 8
-_MOST_STEPS = 300
+_USUAL_STEPS, _MOST_STEPS = 300, 1000
+_FEW = 1 / 8  # Of the starts. So many may go on past the usual steps.
 _LEAST_GAIN, _FAR_DOWN = 1e-4, 10  # In nats.
 _SETTLED, _NEAR = 0.05, 6  # The leader's next gain, and how far below it others may join it.
 _JOIN_EVERY, _PART_WAY = 4, 0.6
@@ -39,6 +40,7 @@ def maximise(
     active = np.flatnonzero(np.isfinite(slopes).all(1))
     aim(active)
     gradients, leaders = len(points), np.arange(len(points))
+    given_up = np.zeros(0, int)
     for step in range(_MOST_STEPS):
         gains, leader = lengths * _dot(directions, slopes), heights.argmax()
         active = active[gains[active] > _LEAST_GAIN]
@@ -46,7 +48,12 @@ def maximise(
             lower = active[heights[active] + gains[active] / 2 < heights[leader] + _SETTLED]
             joined = _on_slopes_of(leader, lower, points, heights, slopes, gradient)
             leaders[np.isin(leaders, joined)], active = leader, np.setdiff1d(active, joined)
-        if not len(active):
+        if step == _USUAL_STEPS:
+            # A start that is far down says nothing of where peaks are. One that is nearly there
+            # would pass for a peak of its own, unless it finishes.
+            given_up = active[heights[active] < heights[leader] - _FAR_DOWN]
+            active = np.setdiff1d(active, given_up)
+        if not len(active) or (step == _USUAL_STEPS and len(active) > _FEW * len(points)):
             break
         move = lengths[active, None] * directions[active]
         new_heights, new_slopes = gradient(points[active] + move)
@@ -69,8 +76,7 @@ def maximise(
         moves[:, at[~concave]], bends[:, at[~concave]] = 0, 0
         variances[at[~concave]] *= 4
         aim(at)
-    # A start that is still on its way, far down, says nothing of where peaks are.
-    kept = leaders[~np.isin(leaders, active[heights[active] < heights.max() - _FAR_DOWN])]
+    kept = leaders[~np.isin(leaders, given_up)]
     return (points[kept], heights[kept], np.sqrt(variances[kept])), gradients / len(points)
 
 

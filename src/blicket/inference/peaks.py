@@ -196,7 +196,8 @@ def _laplace(
     """The covariance of the normal that fits a peak, and the log of its mass over its height."""
     scale = np.minimum(scale, _WIDEST * spread)
     if len(point) > _MOST_FOR_HESSIAN:
-        return scale**2, np.log(np.sqrt(2 * np.pi) * scale).sum()
+        # The optimiser's scales would make the volume wrong by a hundred nats, so all get the same.
+        return scale**2, np.log(np.sqrt(2 * np.pi) * _WIDEST * spread).sum()
     steps = np.diag(0.3 * scale)
     values, slopes = gradient(np.vstack([point - steps, point + steps]))
     hessian = np.diag(scale**-2)
