@@ -79,7 +79,8 @@ def test_the_error_covers_a_ridge_with_heavy_tails(seed):
     assert fit.summary()["mean"].iloc[1] == pytest.approx(0.649, abs=0.01)
 
 
-def test_many_items_with_huge_cells_converge():
+@pytest.mark.parametrize("seed", [0, 4])
+def test_many_items_with_huge_cells_converge(seed):
     study = Study(
         tasks={"t": Task("mutual_exclusivity", out_of="n")},
         parameters={
@@ -89,9 +90,10 @@ def test_many_items_with_huge_cells_converge():
     )
     correct = np.linspace(55_000, 95_000, 24).astype(int)
     trials = pd.DataFrame({"item": [f"i{i}" for i in range(24)], "correct": correct, "n": 100_000})
-    found = evidence(study.fit(trials), "base")
+    found = evidence(study.fit(trials, seed=seed), "base")
     # Given informativeness, the items are independent, so each is one more integral.
-    alpha, logit = np.linspace(0.5, 12, 116)[:, None], np.linspace(-5, 9, 7001)
+    # Its posterior rises steeply at 4.15, so steps of 0.1 would make the sum 0.07 too high.
+    alpha, logit = np.arange(4, 6.5, 0.02)[:, None], np.linspace(-5, 9, 7001)
     knowledge = special.expit(logit)
     familiar, unfamiliar = (1 / (1 + (1 + sign * knowledge) ** alpha) for sign in (1, -1))
     log_odds = np.log(unfamiliar / familiar)
@@ -101,5 +103,5 @@ def test_many_items_with_huge_cells_converge():
         special.logsumexp(prior + k * log_right + (100_000 - k) * log_wrong, axis=1)
         for k in correct
     )
-    truth = special.logsumexp(items + stats.norm.logpdf(alpha[:, 0], 2, 2)) + np.log(0.1)
+    truth = special.logsumexp(items + stats.norm.logpdf(alpha[:, 0], 2, 2)) + np.log(0.02)
     assert found.value == pytest.approx(truth, abs=0.01 + 3 * found.se)

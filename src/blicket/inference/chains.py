@@ -25,6 +25,7 @@ _JITTER = 0.4  # Durations vary by this share either way, so that none keeps com
 # This share of the moves takes steps so many times smaller, to get in and out of narrow places.
 _CAREFUL, _CARE = 0.1, 2.5
 _LARGEST_STEP = 1.0  # Larger ones can suit the bulk of a density, but stick in its tails.
+_SLOWING = 0.6
 _MOST_STEPS, _MOST_STEPS_EXPLORING = 500, 50
 
 
@@ -39,6 +40,7 @@ class Chains:
     geometry: Geometry
     step_size: float
     duration: float = _QUARTER_TURN  # Of a trajectory, on average.
+    largest_step: float = _LARGEST_STEP
     members: tuple[Chain, ...] = ()
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
@@ -107,6 +109,11 @@ class Chains:
         """Learn from these draws, and go on from the last of them."""
         return self.reshaped(draws).placed(draws[:, -1], rng)._tuned(acceptance, (40,))
 
+    def slowed(self) -> "Chains":
+        """With steps that stay well below their present size, whatever tuning suggests."""
+        step = _SLOWING * self.step_size
+        return replace(self, step_size=step, largest_step=step)
+
     def reshaped(self, draws: np.ndarray) -> "Chains":
         """With a geometry and a duration learnt from these draws, and as yet no chains."""
         most = max(_DRAWS_TO_LEARN_FROM, draws.shape[1] // 3)
@@ -114,7 +121,7 @@ class Chains:
         geometry, variance = self.compiled.learn_geometry(self.geometry.tails, points)
         # A wider normal would need √variance quarter turns. What bends or narrows needs more.
         duration = _QUARTER_TURN * min(variance, 2 * np.sqrt(variance))
-        return Chains(self.compiled, geometry, self.step_size, duration)
+        return replace(self, geometry=geometry, duration=duration, members=())
 
     def _tuned(self, acceptance: float, rounds: tuple[int, ...]) -> "Chains":
         """Solve for the step size: under a normal density, acceptance = 2Φ(−c step²).
@@ -129,10 +136,10 @@ class Chains:
                 telling = ~trace.divergent | (trace.divergent.mean() > _MANY_DIVERGENT)
                 seen = np.clip(trace.acceptance[telling].mean(), 0.001, 0.9999)
                 change = np.clip(quantile(acceptance / 2) / quantile(seen / 2), 0.1, 4) ** 0.45
-                step = min(chains.step_size * float(change), _LARGEST_STEP)
+                step = min(chains.step_size * float(change), self.largest_step)
                 members = (chain._replace(log_step_size=np.log(step)) for chain in chains.members)
                 chains = replace(chains, step_size=step, members=tuple(members))
-                if 0.7 < change < 1.5 or step == _LARGEST_STEP:
+                if 0.7 < change < 1.5 or step == self.largest_step:
                     break
         return chains
 

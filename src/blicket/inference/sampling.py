@@ -13,7 +13,8 @@ from blicket.inference.summary import CHAINS, summarise, unconverged
 from blicket.inference.target import HMC, Posterior, Target
 
 # Each time divergences appear, the sampler starts again at the next of these acceptance rates.
-_ACCEPTANCES = (0.9, 0.96, 0.99)
+# Its steps shrink in any case, since the rate says little about a narrow tail.
+_ACCEPTANCES = (0.9, 0.96, 0.99, 0.995)
 _BATCH = 250
 # More draws give a better geometry, and those made so far stay valid.
 _RELEARN_AFTER = (1, 5, 17)
@@ -56,7 +57,7 @@ def sample(
                 f"After {divergences} divergent transitions, the sampler was retuned for an "
                 f"acceptance rate of {acceptance} and began again."
             )
-            chains, batches, have = chains.retuned(points, acceptance, rng), [], 0
+            chains, batches, have = chains.slowed().retuned(points, acceptance, rng), [], 0
             geometries = {0: chains.geometry}
         elif have < wanted and len(batches) in _RELEARN_AFTER:
             chains = chains.retuned(points, acceptance, rng)
