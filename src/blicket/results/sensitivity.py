@@ -53,6 +53,12 @@ class _Shift(NamedTuple):
     se: float
     doubt: str = ""
     refitted: bool = False
+    pareto_k: float = 0.0
+
+    @property
+    def worth_refitting(self) -> bool:
+        """Past a k of 0.5 the weights have no variance, so the error can be far too small."""
+        return bool(self.doubt) or self.pareto_k > 0.5
 
 
 def table(
@@ -69,11 +75,12 @@ def table(
     plain = fits[pair[0]].joint - fits[pair[1]].joint
     cases = _cases(models, fits, pair) if pair[0] != pair[1] and math.isfinite(plain.value) else {}
     shifts = {case: {name: _reweigh(own[name]) for name in pair} for case, own in cases.items()}
-    doubted = {case: [name for name in pair if own[name].doubt] for case, own in shifts.items()}
+    doubted = {case: [n for n in pair if own[n].worth_refitting] for case, own in shifts.items()}
     quick = {name for name in pair if _is_quick(models[name], fits[name])}
     wanted = [case for case, names in doubted.items() if names and quick.issuperset(names)]
+    unjudged = [case for case in wanted if any(own.doubt for own in shifts[case].values())]
     # Changing all the priors tends to move the Bayes factor most.
-    for case in sorted(wanted, key=lambda case: case[0] != ALL)[:_MOST_REFITTED]:
+    for case in sorted(wanted, key=lambda c: (c not in unjudged, c[0] != ALL))[:_MOST_REFITTED]:
         for name in doubted[case]:
             refitted = _refit(models[name], fits[name], cases[case][name], seed)
             shifts[case][name] = refitted or shifts[case][name]
@@ -208,16 +215,18 @@ def _reweigh(changes: Mapping[str, _Change]) -> _Shift:
         return _Shift(math.nan, math.nan, "no draw lies within the new prior")
     weights = np.exp(log_ratios - top)
     mean, size = weights.mean(), float(len(weights))
-    reason = ""
+    reason, pareto_k = "", 0.0
     if np.ptp(weights) > 1e-9:
         size = min(size, effective_size(weights.reshape(CHAINS, -1)))
+        pareto_k = smoothed(np.sort(weights)[None])[1][0]
         if size * mean**2 / (weights**2).mean() < LEAST_EFFECTIVE:
             reason = "too few draws carry the weight"
-        elif smoothed(np.sort(weights)[None])[1][0] > max_pareto_k(len(weights)):
+        elif pareto_k > max_pareto_k(len(weights)):
             reason = "the weights have too heavy a tail"
     if any(change.unseen for change in changes.values()):
         reason = "the posterior would spread past the old bound, where there are no draws"
-    return _Shift(top + math.log(mean), weights.std() / mean / math.sqrt(size), reason)
+    error = weights.std() / mean / math.sqrt(size)
+    return _Shift(top + math.log(mean), error, reason, pareto_k=pareto_k)
 
 
 def _is_quick(model: BoundModel, fit: ModelFit) -> bool:
