@@ -20,6 +20,7 @@ from benchmarks.harness import OURS
 
 BENCHMARKS = {
     "joint": integration.JOINT,
+    "joint-exact": integration.JOINT_EXACT,
     "command": integration.COMMAND,
     "reference-game": reference_game.BENCHMARK,
     **equations.BENCHMARKS,

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from functools import partial
 
 from benchmarks import samplers
 from benchmarks.harness import MEMORY, WALL, Benchmark, Figures, data
@@ -10,16 +11,18 @@ from benchmarks.harness import MEMORY, WALL, Benchmark, Figures, data
 STUDY = "information-integration"
 
 
-def joint_blicket(small: bool) -> Figures:
-    from blicket import load_study
+def joint_blicket(small: bool, age: str = "age_month") -> Figures:
+    from blicket import Study, load_study
 
-    return samplers.blicket(load_study(STUDY).check(data(STUDY), models="integration"), small)
+    ages = {"column": age, "unit": "years", "offset": 2, "origin": 2}
+    study = Study(**load_study(STUDY).given | {"data": {"participant": "subid", "age": ages}})
+    return samplers.blicket(study.check(data(STUDY), models="integration"), small)
 
 
-def joint_nutpie(small: bool) -> Figures:
+def joint_nutpie(small: bool, age: str = "age_month") -> Figures:
     from benchmarks import peers
 
-    return samplers.nutpie(peers.model("integration", peers.read_cells(data(STUDY))), small)
+    return samplers.nutpie(peers.model("integration", peers.read_cells(data(STUDY), age)), small)
 
 
 def command_blicket(small: bool) -> Figures:
@@ -42,6 +45,11 @@ def command_nutpie(small: bool) -> Figures:
 
 JOINT = Benchmark(
     "The joint integration fit", {"blicket": joint_blicket, "nutpie": joint_nutpie}, target=20
+)
+JOINT_EXACT = Benchmark(
+    "The joint integration fit, with ages to the day",
+    {"blicket": partial(joint_blicket, age="age"), "nutpie": partial(joint_nutpie, age="age")},
+    target=20,
 )
 COMMAND = Benchmark(
     f"blicket fit {STUDY}, cold, against the peer's seven fits",

@@ -48,8 +48,9 @@ def cells(me: pd.DataFrame, novelty: pd.DataFrame, combination: pd.DataFrame) ->
     return data
 
 
-def read_cells(folder: Path) -> dict:
-    return cells(*(pd.read_csv(folder / f"{task}.csv") for task in TASKS))
+def read_cells(folder: Path, age: str = "age_month") -> dict:
+    tables = (pd.read_csv(folder / f"{task}.csv") for task in TASKS)
+    return cells(*(table.assign(age_month=table[age]) for table in tables))
 
 
 def exclusivity_odds(knowledge, alpha, xp=pt):

@@ -93,11 +93,11 @@ def spread(array: Array, shape: tuple[int, ...]) -> Array:
     XLA vectorises a matrix product, but not a sum over an outer axis.
     """
     xp = namespace(array)
-    outer = next((axis for axis, size in enumerate(array.shape) if size > 1), 0)
-    copies = math.prod(shape[:outer])
-    if xp is not np and array.dtype.kind == "f" and copies > 1 and math.prod(shape) > MANY_CELLS:
-        repeated = np.ones((copies, 1)) @ array.reshape(1, -1)
-        array = repeated.reshape(*shape[:outer], *array.shape[outer:])
+    outer = [axis for axis, size in enumerate(shape[:-1]) if size > array.shape[axis]]
+    if xp is not np and array.dtype.kind == "f" and outer and math.prod(shape) > MANY_CELLS:
+        sizes, inner = [shape[axis] for axis in outer], array.squeeze(tuple(outer))
+        repeated = np.ones((math.prod(sizes), 1)) @ inner.reshape(1, -1)
+        array = xp.moveaxis(repeated.reshape(*sizes, *inner.shape), range(len(outer)), outer)
     return xp.broadcast_to(array, shape)
 
 

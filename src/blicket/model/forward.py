@@ -35,7 +35,7 @@ from blicket.tasks.learner import WANTED
 _VALUES_IN_A_TRIAL = 1_000_000  # Of a learner, over all its histories and a batch of draws.
 _NARROW = 4  # Coefficients.
 # The most cells for each distinct trial at which a grid is quicker than a list.
-_SLACK, _SLACK_IF_SPANNED = 2.75, 1.4
+_SLACK, _LITTLE_SLACK = 2.75, 1.4
 
 
 class TaskData(NamedTuple):
@@ -125,9 +125,9 @@ def lay_out(
     uses = [use for use in task.uses.values() if use.parameter]
     varying = [used_columns(predictors[str(use.parameter)], use, rows) for use in uses]
     columns = list(dict.fromkeys(chain(kind.columns, kind.sets, *varying)))
-    # If one input varies with every column, an empty cell saves nothing.
-    spanned = any(len(used) == len(columns) for used in varying)
-    slack = 0 if kind.custom else _SLACK_IF_SPANNED if spanned else _SLACK
+    # Empty cells pay only if much work is shared, and none is if an input varies with every column.
+    shares_little = kind.small or any(len(used) == len(columns) for used in varying)
+    slack = 0 if kind.custom else _LITTLE_SLACK if shares_little else _SLACK
     encoded: dict[str, np.ndarray] = {}
     if kind.learning and histories:
         grid, encoded = _in_order(task, *histories.leading_to(rows), columns, pad)

@@ -62,7 +62,7 @@ class Input:
             for effect, column in zip(own, design, strict=True):
                 value, effect, column = align((value, 0), (effect, 0), (column, 0))
                 shape = np.broadcast_shapes(value.shape, effect.shape, column.shape)
-                value = value + spread(effect, shape) * column
+                value = spread(value, shape) + spread(effect, shape) * column
         value = LINKS[self.link].inverse(value)
         if not self.table:
             return value
