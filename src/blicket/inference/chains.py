@@ -10,6 +10,7 @@ from scipy import special
 from blicket.inference.compiled import Compiled, Trace
 from blicket.inference.geometry import Geometry
 from blicket.inference.kernel import Chain, Move
+from blicket.inference.marginals import Tails
 
 _WINDOWS = (12, 20, 40, 80)
 _WHILE_CLIMBING = (80,) * 6  # Further windows, for chains that have not yet reached the mass.
@@ -22,8 +23,7 @@ _STUCK_NATS = 25
 
 _QUARTER_TURN = np.pi / 2  # In this time, a standard normal forgets where it was.
 _JITTER = 0.4  # Durations vary by this share either way, so that none keeps coming full circle.
-# This share of the moves takes steps so many times smaller, to get in and out of narrow places.
-_CAREFUL, _CARE = 0.1, 2.5
+_TOLERANCE = 3.0  # A trajectory whose energy changes by more is tried again with smaller steps.
 _LARGEST_STEP = 1.0  # Larger ones can suit the bulk of a density, but stick in its tails.
 _SLOWING = 0.6
 _MOST_STEPS, _MOST_STEPS_EXPLORING = 500, 50
@@ -41,6 +41,7 @@ class Chains:
     step_size: float
     duration: float = _QUARTER_TURN  # Of a trajectory, on average.
     largest_step: float = _LARGEST_STEP
+    prior_tails: Tails | None = None  # If `geometry` has since learnt others.
     members: tuple[Chain, ...] = ()
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
@@ -48,17 +49,17 @@ class Chains:
         """With a new chain at each of these points, in place of the present ones."""
         white = self.geometry.whiten(points, self.compiled.program)
         starts = zip(white, *self.compiled.evaluate(self.geometry, white), strict=True)
-        members = (Chain(x, value, slope, np.log(self.step_size)) for x, value, slope in starts)
+        members = (Chain(*start, np.log(self.step_size), 0 * white[0]) for start in starts)
         return replace(self, members=tuple(members), rng=np.random.default_rng(rng.integers(2**63)))
 
-    def advanced(self, count: int, *, tune_towards: float = 0) -> tuple["Chains", Trace]:
+    def advanced(self, count: int, *, tune_towards: float = 0, retry: bool = True) -> tuple["Chains", Trace]:
         """Also gives the next draws. Each chain can steer its step size to an acceptance rate."""
         rng, dimension = deepcopy(self.rng), self.compiled.program.dimension
-        normal = rng.standard_normal((count, len(self.members), 3 + dimension)).swapaxes(0, 1)
-        moves = self._moves(special.ndtr(normal[..., :3]), tune_towards)
+        normal = rng.standard_normal((count, len(self.members), 2 + dimension)).swapaxes(0, 1)
+        moves = self._moves(special.ndtr(normal[..., :2]), tune_towards, retry)
         found = self.compiled.workers.map(
             lambda own: self.compiled.advance(self.geometry, *own),
-            zip(self.members, normal[..., 3:], moves, strict=True),
+            zip(self.members, normal[..., 2:], moves, strict=True),
         )
         members, traces = zip(*found, strict=True)
         trace = Trace(*map(np.stack, zip(*traces, strict=True)))
@@ -66,15 +67,14 @@ class Chains:
         trace = trace._replace(positions=points.reshape(trace.positions.shape))
         return replace(self, members=members, rng=rng), trace
 
-    def _moves(self, uniform: np.ndarray, tune_towards: float) -> np.ndarray:
-        """From three uniform numbers for each (chain, draw) to the fields of its `Move`."""
-        length, care, threshold = np.moveaxis(uniform, -1, 0)
+    def _moves(self, uniform: np.ndarray, tune_towards: float, retry: bool) -> np.ndarray:
+        """From two uniform numbers for each (chain, draw) to the fields of its `Move`."""
+        length, threshold = np.moveaxis(uniform, -1, 0)
         duration = self.duration * (1 + _JITTER * (2 * length - 1))
-        log_care = np.where(care < _CAREFUL, np.log(_CARE), 0)
-        move = Move(duration, log_care, _MOST_STEPS, np.log(threshold), 0, 0)
+        move = Move(duration, 0, _TOLERANCE if retry else np.inf, _MOST_STEPS, np.log(threshold), 0, 0)
         if tune_towards:
             gain = 3 * np.arange(1, length.shape[1] + 1) ** -0.6
-            move = Move(duration, 0, _MOST_STEPS_EXPLORING, move.threshold, gain, tune_towards)
+            move = Move(duration, 0, np.inf, _MOST_STEPS_EXPLORING, move.threshold, gain, tune_towards)
         return np.stack(np.broadcast_arrays(*move), -1)
 
     def warmed_up(self, acceptance: float, rng: np.random.Generator) -> tuple["Chains", list[str]]:
@@ -118,10 +118,11 @@ class Chains:
         """With a geometry and a duration learnt from these draws, and as yet no chains."""
         most = max(_DRAWS_TO_LEARN_FROM, draws.shape[1] // 3)
         points = np.concatenate(draws[:, :: -(-draws.shape[1] // most)])
-        geometry, variance = self.compiled.learn_geometry(self.geometry.tails, points)
+        tails = self.prior_tails or self.geometry.tails
+        geometry, variance = self.compiled.learn_geometry(tails, points)
         # A wider normal would need √variance quarter turns. What bends or narrows needs more.
-        duration = _QUARTER_TURN * min(variance, 2 * np.sqrt(variance))
-        return replace(self, geometry=geometry, duration=duration, members=())
+        duration = _QUARTER_TURN * max(1.25, min(variance, 2 * np.sqrt(variance)))
+        return replace(self, geometry=geometry, prior_tails=tails, duration=duration, members=())
 
     def _tuned(self, acceptance: float, rounds: tuple[int, ...]) -> "Chains":
         """Solve for the step size: under a normal density, acceptance = 2Φ(−c step²).
@@ -131,7 +132,7 @@ class Chains:
         chains, quantile = self, NormalDist().inv_cdf
         for count in rounds:
             for _ in range(_MOST_CORRECTIONS):
-                chains, trace = chains.advanced(count)
+                chains, trace = chains.advanced(count, retry=False)
                 # No step is small enough to keep a few from ending where the density is 0.
                 telling = ~trace.divergent | (trace.divergent.mean() > _MANY_DIVERGENT)
                 seen = np.clip(trace.acceptance[telling].mean(), 0.001, 0.9999)

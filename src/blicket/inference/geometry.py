@@ -1,8 +1,9 @@
 """A change of coordinates that makes a posterior look like a standard normal.
 
 Three steps are learnt from draws and their gradients. Each scalar loses any heavy tails and its
-skew. Group effects are standardised given the scalars. An affine map then whitens the result, by
-minimising its Fisher divergence from a standard normal. The new coordinates are called *white*.
+skew, and is straightened given the scalars before it. Group effects are standardised given all the
+scalars, and lose their skew. An affine map then whitens the result, by minimising its Fisher
+divergence from a standard normal. The new coordinates are called *white*.
 
 Chains run in the new coordinates with a unit metric, and bridge sampling takes the standard normal
 as its proposal. How well the map fits affects speed only: the density is exact in any geometry.
@@ -16,6 +17,7 @@ import numpy as np
 from scipy import linalg
 
 from blicket.arrays import Array, chunks, namespace
+from blicket.inference.bend import Bend, bounded
 from blicket.inference.conditional import Conditional, Given
 from blicket.inference.marginals import Skew, Tails
 from blicket.inference.target import DensityProgram, brackets_of, log_joint
@@ -25,7 +27,7 @@ _MOST_DRAWS_FOR_AXES = 500
 
 
 class _Scalars(NamedTuple):
-    """What follows from the scalars' coordinates alone."""
+    """What follows from the scalars alone."""
 
     free: Array
     values: Array
@@ -34,22 +36,21 @@ class _Scalars(NamedTuple):
     given: list[Given]  # For each bracket.
 
     @classmethod
-    def of(cls, program: DensityProgram, tails: Tails, skew: Skew, even: Array) -> "_Scalars":
-        xp = namespace(even)
-        light, skew_slopes = skew.restore(even)
+    def of(cls, program: DensityProgram, tails: Tails, light: Array, straight: Array) -> "_Scalars":
+        xp, near = namespace(straight), bounded(straight)
         free, tail_slopes = tails.restore(light)
         values, log_prior = program.scalars(free)
-        bounded = even / xp.sqrt(1 + even**2 / 4)
-        features = xp.concatenate([values, even, bounded**2], -1)
-        given = [Given(factor, features, bounded) for factor in program.factors(values)]
-        return cls(free, values, log_prior, (skew_slopes + tail_slopes).sum(-1), given)
+        features = xp.concatenate([values, straight, near**2], -1)
+        given = [Given(factor, features, near) for factor in program.factors(values)]
+        return cls(free, values, log_prior, tail_slopes.sum(-1), given)
 
 
 class Geometry(NamedTuple):
     """The affine step is mean + scale × (I + axes diag(stretch − 1) axesᵀ) white."""
 
     tails: Tails
-    skew: Skew
+    skew: Skew  # Of every coordinate.
+    bend: Bend
     conditionals: tuple[Conditional, ...]
     mean: Array
     scale: Array
@@ -59,12 +60,12 @@ class Geometry(NamedTuple):
     @classmethod
     def unit(cls, program: DensityProgram) -> "Geometry":
         """The geometry that changes nothing."""
-        size, marginals = program.dimension, (Tails.none(program.free), Skew.none(program.free))
+        size, tails = program.dimension, Tails.none(program.free)
         rank = size if size <= _FULL_RANK else _LOW_RANK
-        given = _Scalars.of(program, *marginals, np.zeros(program.free)).given
+        given = _Scalars.of(program, tails, *np.zeros((2, program.free))).given
         flat = tuple(map(Conditional.flat, given, program.shapes))
         affine = np.zeros(size), np.ones(size), np.zeros((size, rank)), np.ones(rank)
-        return cls(*marginals, flat, *affine)
+        return cls(tails, Skew.none(size), Bend.none(program.free), flat, *affine)
 
     @classmethod
     def guess(cls, program: DensityProgram, prior: np.ndarray) -> "Geometry":
@@ -102,21 +103,25 @@ class Geometry(NamedTuple):
 
     def whiten(self, points: np.ndarray, program: DensityProgram) -> np.ndarray:
         def shape(few: np.ndarray) -> np.ndarray:
-            even = self.skew.whiten(self.tails.whiten(few[:, : program.free]))
-            given = _Scalars.of(program, self.tails, self.skew, even).given
-            return _joined(
-                even, map(Conditional.whiten, self.conditionals, brackets_of(program, few), given)
-            )
+            light = self.tails.whiten(few[:, : program.free])
+            straight = self.bend.whiten(self.skew.first(program.free).whiten(light))
+            given = _Scalars.of(program, self.tails, light, straight).given
+            effects = map(Conditional.whiten, self.conditionals, brackets_of(program, few), given)
+            return self.bend.whiten(self.skew.whiten(_joined(light, effects)))
 
         shaped = np.vstack([shape(points[few]) for few in chunks(*points.shape)])
         return self.stretched((shaped - self.mean) / self.scale, -1)
 
     def _unfold(self, white: Array, program: DensityProgram) -> tuple[_Scalars, list[Array], Array]:
         shaped = self.mean + self.scale * self.stretched(white, 1)
-        scalars = _Scalars.of(program, self.tails, self.skew, shaped[..., : program.free])
-        own = brackets_of(program, shaped)
+        even, log_bend = self.bend.restore(shaped)
+        skewed, log_skews = self.skew.restore(even)
+        light, straight = skewed[..., : program.free], shaped[..., : program.free]
+        scalars = _Scalars.of(program, self.tails, light, straight)
+        own = brackets_of(program, skewed)
         restored = list(map(Conditional.restore, self.conditionals, own, scalars.given))
-        log_jacobian = scalars.log_jacobian + sum(log for _, log in restored)
+        log_jacobian = log_bend + log_skews.sum(-1) + scalars.log_jacobian
+        log_jacobian += sum(log for _, log in restored)
         return scalars, [effects for effects, _ in restored], log_jacobian
 
     def stretched(self, points: Array, power: int) -> Array:
@@ -144,12 +149,14 @@ def learn(program: DensityProgram, tails: Tails, points: np.ndarray, gradient: G
     """From draws (draw, coordinate), and a function that gives gradients in any geometry."""
     unit = Geometry.unit(program)
     scores = brackets_of(program, gradient(unit, points)) if program.shapes else []
-    skew = Skew.learn(tails.whiten(points[:, : program.free]))
+    scalars = points[:, : program.free]
+    own = tails.refined(scalars)
+    skew = Skew.learn(own.whiten(scalars))
     after = partial(_learn, program, points, scores, gradient)
-    best, divergence = after(unit._replace(tails=tails, skew=skew))
-    if skew.skew.any():  # Taking out a skew bends any thin, straight ridge.
-        straight, other = after(unit._replace(tails=tails))
-        best = straight if other < divergence else best
+    best, divergence = after(unit._replace(tails=own), skew)
+    if skew.skew.any() or (own.width != tails.width).any():  # Either bends a thin, straight ridge.
+        plain, other = after(unit._replace(tails=tails), Skew.none(program.free))
+        best = plain if other < divergence else best
     return best
 
 
@@ -159,17 +166,21 @@ def _learn(
     scores: list[np.ndarray],
     gradient: Gradient,
     geometry: Geometry,
+    skew: Skew,
 ) -> tuple[Learnt, float]:
-    """The second and third steps after a given first, and the Fisher divergence that is left.
+    """All that follows the scalars' tails and skew, and the Fisher divergence that is left.
 
     `scores` are the gradients in each bracket's own coordinates.
     """
-    even = geometry.skew.whiten(geometry.tails.whiten(points[:, : program.free]))
-    given = _Scalars.of(program, geometry.tails, geometry.skew, even).given
+    light = geometry.tails.whiten(points[:, : program.free])
+    bend = Bend.learn(skew.whiten(light))
+    given = _Scalars.of(program, geometry.tails, light, bend.whiten(skew.whiten(light))).given
     own = brackets_of(program, points)
     learnt = list(map(Conditional.learnt, geometry.conditionals, given, own, scores))
-    geometry = geometry._replace(conditionals=tuple(conditional for conditional, _ in learnt))
-    shaped = _joined(even, (white for _, white in learnt))
+    skewed = _joined(light, (white for _, white in learnt))
+    skew = skew.followed_by(Skew.learn(skewed[:, program.free :]))
+    geometry = geometry._replace(skew=skew, bend=bend, conditionals=tuple(c for c, _ in learnt))
+    shaped = bend.whiten(skew.whiten(skewed))
     gradients = gradient(geometry, shaped)
     geometry = _whitening(geometry, shaped, gradients, program.free)
     white = geometry.stretched((shaped - geometry.mean) / geometry.scale, -1)

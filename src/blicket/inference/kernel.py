@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from blackjax.mcmc.hmc import hmc_proposal
 from blackjax.mcmc.integrators import IntegratorState
 
-from blicket.arrays import Array, load_jax
+from blicket.arrays import Array, load_jax, namespace
 
 jax = load_jax()
 jnp = jax.numpy
@@ -25,6 +25,7 @@ class Chain(NamedTuple):
     log_density: Array
     gradient: Array
     log_step_size: Array
+    momentum: Array  # Reversed from the end of the last trajectory, so that it would lead back.
 
 
 class Move(NamedTuple):
@@ -35,6 +36,7 @@ class Move(NamedTuple):
 
     duration: Array  # Of the trajectory. A standard normal takes 2π to come full circle.
     log_care: Array  # By how much its steps are smaller than the chain's.
+    tolerance: Array  # A trajectory *fails* if the energy changes by more than this, either way.
     most_steps: Array
     threshold: Array  # The log of a uniform number, which the fall in energy must exceed.
     # Afterwards, the log step size changes by gain × (acceptance − aim).
@@ -44,9 +46,8 @@ class Move(NamedTuple):
 
 class Outcome(NamedTuple):
     log_density: Array
-    divergent: Array
+    fall: Array  # In energy, over the trajectory.
     steps: Array
-    acceptance: Array
 
 
 def transition(
@@ -67,16 +68,21 @@ def transition(
         return IntegratorState(position, pushed, value, gradient)
 
     def metropolis(_: None, fall: Array, start: Any, end: Any) -> Any:
-        accepted = (fall > move.threshold) | (move.duration == 0)
+        accepted = ((fall > move.threshold) & (abs(fall) <= move.tolerance)) | (move.duration == 0)
         chosen = jax.tree.map(partial(jnp.where, accepted), end, start)
-        return chosen, (accepted, jnp.exp(jnp.minimum(fall, 0)), None)
+        return chosen, (accepted, None, fall)
 
     propose = hmc_proposal(step, _kinetic, size, steps.astype(int), sample_proposal=metropolis)
     start = IntegratorState(chain.position, momentum, chain.log_density, chain.gradient)
-    (position, _, value, gradient), info, _ = propose(None, start)
-    log_step_size = chain.log_step_size + move.gain * (info.acceptance_rate - move.aim)
-    outcome = Outcome(value, info.is_divergent, steps, info.acceptance_rate)
-    return Chain(position, value, gradient, log_step_size), outcome
+    (position, _, value, gradient), info, fall = propose(None, start)
+    log_step_size = chain.log_step_size + move.gain * (acceptance(fall) - move.aim)
+    chain = Chain(position, value, gradient, log_step_size, info.proposal.momentum)
+    return chain, Outcome(value, fall, steps)
+
+
+def acceptance(fall: Array) -> Array:
+    xp = namespace(fall)
+    return xp.exp(xp.minimum(fall, 0))
 
 
 def _kinetic(momentum: Array, position: Array = None) -> Array:

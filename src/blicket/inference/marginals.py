@@ -3,11 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from blicket.arrays import Array, namespace
 
-_SKEWS = np.arange(-8, 9) / 10
-_LEAST_GAIN = 3  # In nats. A skew that is only noise would bend a density that was normal.
+_MOST_SKEW, _FAR = 0.7, 2.0  # The second is the range from which a skew is learnt, in SDs each way.
+# A skew that is only noise would bend a density that was normal. Its square is about 4 / draws.
+_NOISE = 30
+_WIDTHS = (1.5, 1.0, 0.7)  # Of tails, in units of the middle two thirds of the draws.
+_LEAST_GAIN = 4  # In nats.
 _STRAIGHT = 1e9  # So wide that the sinh is a straight line.
 
 
@@ -30,6 +34,21 @@ class Tails(NamedTuple):
         lowest, low, centre, high, highest = np.quantile(prior, [0.005, 0.16, 0.5, 0.84, 0.995], 0)
         heavy = highest - lowest > 6 * (high - low)  # The ratio is 2.6 for a normal.
         return cls(centre, np.where(heavy, 1.5 * (high - low), _STRAIGHT))
+
+    def refined(self, draws: np.ndarray) -> "Tails":
+        """With tails of the posterior's own, for any column of draws that clearly needs them."""
+        low, median, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=0)
+        trials = [self, *(Tails(median, times * (high - low) + 1e-12) for times in _WIDTHS)]
+        costs = np.array([own._misfit(draws) for own in trials])
+        costs[0] -= _LEAST_GAIN / len(draws)
+        return Tails(*np.array(trials)[costs.argmin(0), :, range(len(median))].T)
+
+    def _misfit(self, draws: np.ndarray) -> np.ndarray:
+        """Each column's mean negative log density under a skewed normal with these tails."""
+        light = self.whiten(draws)
+        skew = Skew.learn(light)
+        even = skew.whiten(light)
+        return np.log(even.std(0) + 1e-12) + (skew.restore(even)[1] + self.restore(light)[1]).mean(0)
 
     @property
     def heavy(self) -> bool:
@@ -58,17 +77,18 @@ class Skew(NamedTuple):
 
     @classmethod
     def learn(cls, draws: np.ndarray) -> "Skew":
-        """For each column of draws, the skew under which a normal distribution is likeliest."""
-        median, width = np.median(draws, 0), draws.std(0) + 1e-12
+        """For each column of draws, from how far its median is from the middle of its range."""
+        low, median, high = np.quantile(draws, special.ndtr([-_FAR, 0, _FAR]), axis=0)
+        width = (high - low) / (2 * _FAR) + 1e-12
+        skew = (low + high - 2 * median) / (2 * width * (np.sqrt(1 + _FAR**2) - 1))
+        skew = np.where(skew**2 * len(draws) > _NOISE, skew.clip(-_MOST_SKEW, _MOST_SKEW), 0)
+        return cls(median - skew * width, width, skew)
 
-        def with_skew(skew: np.ndarray) -> Skew:
-            return cls(median - skew * width, width, skew)
+    def first(self, count: int) -> "Skew":
+        return Skew(*(own[:count] for own in self))
 
-        trials = with_skew(_SKEWS[:, None, None])
-        even = trials.whiten(draws)
-        cost = np.log(even.std(1) + 1e-12) + trials.restore(even)[1].mean(1)
-        cost += _LEAST_GAIN * (_SKEWS[:, None] != 0) / len(draws)
-        return with_skew(_SKEWS[cost.argmin(0)])
+    def followed_by(self, rest: "Skew") -> "Skew":
+        return Skew(*map(np.concatenate, zip(self, rest, strict=True)))
 
     def restore(self, even: Array) -> tuple[Array, Array]:
         """The skewed coordinates, and the log of the slope."""
