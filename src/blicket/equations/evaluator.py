@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blicket.data.spelling import cased, key
+from blicket.equations.bounds import ANY, Bounds
 from blicket.equations.definitions import Cases
 from blicket.equations.dimensions import Dimension
 from blicket.equations.functions import FAULTS, FUNCTIONS, OPERATORS
@@ -21,6 +22,7 @@ from blicket.equations.graph import (
     apply,
     constant,
     nonzero,
+    probability,
     variable,
     where,
 )
@@ -41,7 +43,8 @@ class Variable(NamedTuple):
     """What is known of an input before it has values."""
 
     trials: tuple[int, ...] = ()  # Its shape over the trials.
-    bounds: tuple[float, float] = (-math.inf, math.inf)
+    bounds: Bounds = ANY
+    log_odds: bool = False  # Whether it is a probability that arrives as its log odds.
 
 
 class Evaluated(NamedTuple):
@@ -90,9 +93,9 @@ class Evaluator:
             levels = own.levels if own.numeric else [self._code(label) for label in own.labels]
             self._define(name, constant(levels, [self.axes[name]]))
         for name, along in system.inputs.items():
-            self._define(
-                name, variable(name, self.axes_of(along), *(inputs or {}).get(name, Variable()))
-            )
+            trials, bounds, log_odds = (inputs or {}).get(name, Variable())
+            given = variable(name, self.axes_of(along), trials, bounds)
+            self._define(name, probability(given) if log_odds else given)
         for name, dimension in system.sets.items():
             self._define(name, constant(1.0 * columns[name], [self.axes[dimension]]))
         for name, column in system.columns.items():

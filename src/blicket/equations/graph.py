@@ -1,23 +1,24 @@
 """A computation on tables, recorded as a graph and simplified as it is built.
 
 Whatever needs no parameter is *known*, and is worked out once. Each node also keeps what is sure
-about its sign and its zeros, so that needless guards and cells can be left out.
+about its bounds and its zeros, so that needless guards and cells can be left out.
 """
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from blicket.arrays import align
+from blicket.equations.bounds import ANY, Bounds, of_result
 from blicket.equations.primitives import ELEMENTWISE, Step, perform
 
 # A larger known table waits until it is clear which of its cells are needed.
 _WORKED_OUT_AT_ONCE = 100_000
 _KEPT = 1_000  # Larger known tables are not kept for reuse, or they would fill the memory.
+_MOST_LOG_ODDS = 300.0  # A product of two such probabilities is still above 0.
 
 
 class Axis(NamedTuple):
@@ -26,12 +27,6 @@ class Axis(NamedTuple):
     size: int
     name: str
     unrolled: bool = False  # Each level is then computed apart from the others.
-
-
-class Sign(IntEnum):
-    ANY = 0
-    NOT_NEGATIVE = 1
-    POSITIVE = 2
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -44,10 +39,10 @@ class Node:
     trials: tuple[int, ...] = ()
     detail: Any = None  # A constant's array, an input's name, or the axes that are worked on.
     known: bool = False
-    sign: Sign = Sign.ANY
+    bounds: Bounds = ANY
     # Known tables such that this one is 0 wherever any of them is.
     masks: tuple["Node", ...] = ()
-    at_most_one: bool = False
+    complement: "Node | None" = None  # 1 minus this, in a form that keeps its precision.
     derived: dict[Any, "Node"] = field(default_factory=dict)  # So that none is made twice.
 
     @property
@@ -63,7 +58,7 @@ class Node:
     @property
     def zeros(self) -> tuple["Node", ...]:
         """Known tables whose zeros are zeros of this one."""
-        telling = self.operation == "constant" and self.axes and self.sign < Sign.POSITIVE
+        telling = self.operation == "constant" and self.axes and not self.bounds.positive
         return (self,) if telling else self.masks
 
     def __add__(self, other: "Operand") -> "Node":
@@ -133,21 +128,26 @@ def constant(values: Any, axes: Sequence[Axis] = ()) -> Node:
         array, axes = np.asarray(least), ()
     elif len(axes) > 1:
         array = np.moveaxis(array, _order(axes), range(len(axes)))
-    sign = Sign.POSITIVE if least > 0 else Sign.NOT_NEGATIVE if least == 0 else Sign.ANY
     trials = array.shape[len(axes) :]
-    return Node("constant", (), tuple(sorted(axes)), trials, array, True, sign, (), bool(most <= 1))
+    return Node("constant", (), tuple(sorted(axes)), trials, array, True, Bounds(float(least), float(most)))
 
 
 def variable(
-    name: str, axes: Sequence[Axis], trials: tuple[int, ...], bounds: tuple[float, float]
+    name: str, axes: Sequence[Axis], trials: tuple[int, ...], bounds: Bounds
 ) -> Node:
     """An input of the program, which arrives with shape (*axes, ..., *trials)."""
-    node = Node("input", (), tuple(sorted(axes)), trials, (name, _order(axes)))
-    node.sign, node.at_most_one = (
-        Sign.NOT_NEGATIVE if bounds[0] >= 0 else Sign.ANY,
-        bool(bounds[1] <= 1),
-    )
-    return node
+    return Node("input", (), tuple(sorted(axes)), trials, (name, _order(axes)), False, bounds)
+
+
+def probability(log_odds: Node) -> Node:
+    """The inverse logit. Neither it nor its complement is ever rounded to 0."""
+    above = where(log_odds < -_MOST_LOG_ODDS, -_MOST_LOG_ODDS, log_odds)
+    inside = where(above > _MOST_LOG_ODDS, _MOST_LOG_ODDS, above)
+    against = apply("exp", -within(inside, -_MOST_LOG_ODDS, _MOST_LOG_ODDS))
+    result = within(ONE / (1.0 + against), high=1.0)
+    result.complement = within(against * result, result.bounds.low, 1.0)
+    result.complement.complement = result
+    return result
 
 
 def _order(axes: Sequence[Axis]) -> tuple[int, ...]:
@@ -166,9 +166,9 @@ def apply(operation: str, *given: Operand) -> Node:
     key = (operation, *(each if each.number is None else repr(each.number) for each in operands))
     if node := made.get(key):
         return node
-    sign, masks = _sign(operation, operands), _masks(operation, operands)
-    node = make(operation, operands, axes_of(operands), sign=sign, masks=masks)
-    node.at_most_one |= _is_at_most_one(operation, operands)
+    square = operation == "*" and operands[0] is operands[1]
+    bounds = Bounds(0.0) if square else of_result(operation, [each.bounds for each in operands])
+    node = make(operation, operands, axes_of(operands), None, bounds, _masks(operation, operands))
     if node.operation != "constant" or node.size <= _KEPT:
         made[key] = node
     return node
@@ -182,17 +182,23 @@ def nonzero(node: Node) -> Node:
     return apply("!=", node, 0.0)
 
 
+def within(node: Node, low: float = -math.inf, high: float = math.inf) -> Node:
+    """The node, with bounds that hold for a reason which its operands' own do not show."""
+    node.bounds = Bounds(max(low, node.bounds.low), min(high, node.bounds.high))
+    return node
+
+
 def make(
     operation: str,
     operands: tuple[Node, ...],
     axes: tuple[Axis, ...],
     detail: Any = None,
-    sign: Sign = Sign.ANY,
+    bounds: Bounds = ANY,
     masks: tuple[Node, ...] = (),
 ) -> Node:
     """A new node, or its value if that is known and small."""
     known = all(operand.known for operand in operands)
-    node = Node(operation, operands, axes, trials_of(operands), detail, known, sign, masks)
+    node = Node(operation, operands, axes, trials_of(operands), detail, known, bounds, masks)
     ready = known and all(operand.operation == "constant" for operand in operands)
     if not ready or node.size > _WORKED_OUT_AT_ONCE:
         return node
@@ -249,9 +255,9 @@ def _simplified(operation: str, operands: tuple[Node, ...]) -> Node | None:
             return where(first.operands[0] & last.operands[0], 1.0, 0.0)
         case ("where", _, True, False):
             return first
-        case ("maximum", 0, _) if last.sign:
+        case ("maximum", 0, _) if last.bounds.not_negative:
             return last
-        case ("maximum", _, 0) | ("abs", _) if first.sign:
+        case ("maximum", _, 0) | ("abs", _) if first.bounds.not_negative:
             return first
         case ("and" | "or" | "maximum", _, _) if first is last:
             return first
@@ -259,15 +265,19 @@ def _simplified(operation: str, operands: tuple[Node, ...]) -> Node | None:
             return first
         case ("!=", _, 0) if first.operation == "with_gradient_of":
             return nonzero(first.operands[0])
+        case ("-", 1, _) if last.complement:
+            return last.complement
+        case ("-", 1, _) if last.operation == "where" and all(o.complement for o in last.operands[1:]):
+            return where(last.operands[0], 1 - last.operands[1], 1 - last.operands[2])
         case ("-", _, _) if first is last:
             return ZERO
-        case ("<", _, 0) if first.sign:
+        case ("<", _, 0) if first.bounds.not_negative:
             return FALSE
-        case ("!=", _, 0) if first.sign == Sign.POSITIVE:
+        case ("!=", _, 0) if first.bounds.positive:
             return TRUE
         case ("!=", _, 0) if is_indicator(first):
             return first.operands[0]
-        case ("<", 0, _) if last.sign:
+        case ("<", 0, _) if last.bounds.not_negative:
             return nonzero(last)
     return None
 
@@ -279,34 +289,6 @@ def _chooses_by(node: Node, condition: Node) -> bool:
 def is_indicator(node: Node) -> bool:
     """Whether a node is a truth value written as 1 or 0."""
     return node.operation == "where" and [o.number for o in node.operands[1:]] == [1, 0]
-
-
-def _sign(operation: str, operands: tuple[Node, ...]) -> Sign:
-    signs = [operand.sign for operand in operands]
-    match operation:
-        case "+":
-            return max(signs) if all(signs) else Sign.ANY
-        case "-" if operands[0].number == 1 and operands[1].at_most_one:
-            return Sign.NOT_NEGATIVE
-        case "maximum":
-            return max(signs)
-        case "where":
-            return min(signs[1:])
-        case "*" if operands[0] is operands[1]:
-            return Sign.NOT_NEGATIVE
-        case "*" | "/":
-            return min(*signs, Sign.NOT_NEGATIVE)  # A product of positive numbers can underflow.
-        case "with_gradient_of":
-            return signs[0]
-        case "exp" | "abs":
-            return Sign.NOT_NEGATIVE
-    return Sign.ANY
-
-
-def _is_at_most_one(operation: str, operands: tuple[Node, ...]) -> bool:
-    if operation == "-":
-        return operands[0].at_most_one and bool(operands[1].sign)
-    return operation == "where" and operands[1].at_most_one and operands[2].at_most_one
 
 
 def _masks(operation: str, operands: tuple[Node, ...]) -> tuple[Node, ...]:

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from blicket.equations.bounds import Bounds
 from blicket.equations.graph import (
     Axis,
     Node,
-    Sign,
     apply,
     axes_of,
     cells,
@@ -24,6 +24,7 @@ from blicket.equations.graph import (
     nonzero,
     trials_of,
     where,
+    within,
 )
 from blicket.equations.primitives import ELEMENTWISE, REDUCTIONS
 from blicket.equations.program import arrays_of
@@ -98,7 +99,7 @@ def _picking(node: Node, picks: Picks) -> _Picking:
         operands = []
         for operand in node.operands:
             operands.append((yield operand, picks))
-        return _rebuilt(node, operands)
+        return within(_rebuilt(node, operands), *node.bounds)
     masks: list[Node] = []
     for mask in node.masks:
         masks += (yield mask, picks).zeros
@@ -127,11 +128,11 @@ def _rebuilt(node: Node, operands: Sequence[Node]) -> Node:
 
 def _taken(node: Node, picks: Picks, axes: tuple[Axis, ...], masks: tuple[Node, ...]) -> Node:
     if all(isinstance(at, int) for _, at in picks):
-        return make("entry", (node,), axes, picks, node.sign, masks)
+        return make("entry", (node,), axes, picks, node.bounds, masks)
     flat = constant(0)
     for axis, at in picks:
         flat = flat * axis.size + at
-    return make("take", (node, flat), axes, picks, node.sign, masks)
+    return make("take", (node, flat), axes, picks, node.bounds, masks)
 
 
 def stack(nodes: Sequence[Node], axis: Axis) -> Node:
@@ -141,7 +142,8 @@ def stack(nodes: Sequence[Node], axis: Axis) -> Node:
         return first
     if all(node.number is not None for node in nodes):
         return constant([node.number for node in nodes], [axis])
-    return make("stack", tuple(nodes), axes_of(nodes, axis), axis, min(n.sign for n in nodes))
+    bounds = Bounds.around(node.bounds for node in nodes)
+    return make("stack", tuple(nodes), axes_of(nodes, axis), axis, bounds)
 
 
 def over(reduction: str, node: Node, axes: Iterable[Axis]) -> Node:
@@ -156,7 +158,8 @@ def over(reduction: str, node: Node, axes: Iterable[Axis]) -> Node:
         return node
     kept = tuple(axis for axis in node.axes if axis not in own)
     masks = tuple(mask for mask in node.masks if set(mask.axes).isdisjoint(own))
-    return make(reduction, (node,), kept, own, node.sign, masks)
+    bounds = node.bounds.summed() if reduction == "sum" else node.bounds
+    return make(reduction, (node,), kept, own, bounds, masks)
 
 
 def anywhere(condition: Node, axes: Iterable[Axis]) -> Node:
@@ -182,8 +185,8 @@ def pooled(reduction: str, node: Node, label: Node, axes: Sequence[Axis]) -> Nod
     groups = make("groups", (label,), axes_of([label], *along), (along,)) if label.axes else label
     if groups.number is not None or set(groups.axes).isdisjoint(along):
         return over(reduction, node, along)
-    sign = min(node.sign, Sign.NOT_NEGATIVE)
-    return make("pool", (node, groups), axes_of([node, groups], *along), (reduction, along), sign)
+    bounds = node.bounds.summed()
+    return make("pool", (node, groups), axes_of([node, groups], *along), (reduction, along), bounds)
 
 
 def narrowed(masks: Iterable[Node], axis: Axis, size: int) -> tuple[Axis, Node] | None:

@@ -27,6 +27,7 @@ from blicket.equations.graph import (
     nonzero,
     trials_of,
     where,
+    within,
 )
 from blicket.equations.indexing import Index, anywhere, narrowed, over, pick, pooled, positions
 
@@ -91,7 +92,10 @@ class Value:
 
     def __add__(self, other: "Value") -> "Value":
         first, second, scale = _on_one_scale(self, other)
-        return self._with(other, "+", first + second, scale)
+        total, least = first + second, min(self.mantissa.bounds.low, other.mantissa.bounds.low)
+        if least > 0:  # One of the two mantissas is still what it was.
+            total = within(total, low=least)
+        return self._with(other, "+", total, scale)
 
     def __sub__(self, other: "Value") -> "Value":
         first, second, scale = _on_one_scale(self, other)
@@ -142,7 +146,7 @@ class Value:
         return Value(total.mantissa, total.scale, ~anywhere(~self.possible, axes), at_hand)
 
     def max(self, axes: Sequence[Axis]) -> "Value":
-        if self.possible.number and self.mantissa.sign:
+        if self.possible.number and self.mantissa.bounds.not_negative:
             return self._reduced("max", larger, axes)
         # Negative and impossible cells rule out the short cuts that rely on zeros.
         possible = anywhere(self.possible, axes)
@@ -245,13 +249,13 @@ def _on_one_scale(first: Value, second: Value) -> tuple[Node, Node, Node]:
     ahead = gap >= 0.0
     leads = _surely_zero(b) | (nonzero(a) & (ahead | ~nonzero(b)))
     scale = where(leads, first.scale, second.scale)
-    ratio = apply("exp", where(ahead, -gap, gap))
+    ratio = within(apply("exp", where(ahead, -gap, gap)), high=1.0)
     # A mantissa of 0 stays 0 whatever it is multiplied by. But if it can pass through 0, its
     # gradient there needs the right factor.
     inverse = ONE / apply("maximum", ratio, math.exp(-_MODERATE))
 
     def rescaled(own: Node, other: Node, behind: Node) -> Node:
-        otherwise = ONE if own.sign else where(nonzero(other) & ~nonzero(own), inverse, ONE)
+        otherwise = ONE if own.bounds.not_negative else where(nonzero(other) & ~nonzero(own), inverse, ONE)
         return own * where(nonzero(other) & behind, ratio, otherwise)
 
     return rescaled(a, b, ~ahead), rescaled(b, a, ahead), scale

@@ -14,7 +14,8 @@ from blicket.inference.peaks import check_gradients
 
 # Two independent blocks with this error differ with an error of 0.1.
 MAX_ERROR = 0.07
-_MOST_DRAWS_PER_CHAIN = 4000
+_SMALL_ERROR = 0.045  # If some of the draws give this, the rest are not evaluated.
+_LEAST_DRAWS_PER_CHAIN, _MOST_DRAWS_PER_CHAIN = 300, 4000
 _MOST_PROPOSALS_PER_DRAW = 8
 _NO_OVERLAP = 1e-100
 
@@ -43,13 +44,19 @@ def log_evidence(
 
     white = geometry.whiten(np.concatenate(held_back), compiled.program)
     lowest = compiled.evaluate(geometry, white[:: 1 + len(white) // 200])[0].min()
-    at_draws = log_ratio(white).reshape(held_back.shape[:2])
-    # A proposal costs a tenth of a posterior draw, so a large error is met with those first.
-    at_proposals = []
-    for _ in range(_MOST_PROPOSALS_PER_DRAW):
-        at_proposals.append(log_ratio(rng.standard_normal(white.shape)))
-        estimate, error = bridge(at_draws, np.concatenate(at_proposals))
-        if error <= wanted_error:
+    white = white.reshape(held_back.shape)
+    at_draws, at_proposals = np.full(held_back.shape[:2], np.nan), np.zeros(0)
+    # First come ever more of the draws, each with a proposal, and then proposals alone: one costs a
+    # tenth of a new draw.
+    strides = [own for own in (8, 4, 2) if white.shape[1] >= own * _LEAST_DRAWS_PER_CHAIN]
+    for stride in strides + [1] * _MOST_PROPOSALS_PER_DRAW:
+        used = at_draws[:, ::stride]
+        if (new := np.isnan(used)).any():
+            used[new] = log_ratio(white[:, ::stride][new])
+        proposals = rng.standard_normal((new.sum() or used.size, white.shape[-1]))
+        at_proposals = np.r_[at_proposals, log_ratio(proposals)]
+        estimate, error = bridge(used, at_proposals)
+        if error <= (wanted_error if stride == 1 else _SMALL_ERROR):
             break
     return estimate, error
 

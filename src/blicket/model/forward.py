@@ -16,18 +16,20 @@ import pandas as pd
 
 from blicket.arrays import MANY_CELLS, Array, align, where
 from blicket.data.spelling import position_among
+from blicket.equations.bounds import Bounds
 from blicket.equations.evaluator import Variable
 from blicket.equations.memory import CHOSEN
 from blicket.equations.program import Memo
 from blicket.model.families import COUNT, RESPONSE, Family, family_of
 from blicket.model.families.categorical import Choice
-from blicket.model.grid import Grid
+from blicket.model.grid import RANK, Grid
 from blicket.model.histories import GIVEN, HISTORY, Histories
 from blicket.model.inputs import Input, InputData, Unknowns, lay_out_input, used_columns
 from blicket.model.predictor import Predictor
 from blicket.model.rows import codes_in, distinct
 from blicket.study.links import LINKS
 from blicket.study.parameter import RANGES
+from blicket.study.response import NOISE
 from blicket.study.task import TaskModel, Use
 from blicket.tasks.kind import Kind, Request, Rule
 from blicket.tasks.learner import WANTED
@@ -151,10 +153,14 @@ def lay_out(
     cells, shape = grid.over(["scene"] if len(kind.options) > 1 else [])
     constants = {name: own.reshape(-1, *shape) for name, own in family.constants(cells).items()}
     statistics = _statistics(family, rows, grid) if RESPONSE in rows else np.zeros(0)
-    variables = {
-        name: Variable(_shape(data)[-len(grid.shape) :], _bounds(task.uses[name], program))
-        for name, (program, data) in inputs.items()
-    }
+    variables = {}
+    for name, (value, own) in inputs.items():
+        trials = _shape(own)[-RANK:]
+        variables[name] = Variable(trials, _bounds(task.uses[name], value))
+        # Equations take log odds, so that 1 minus a probability is exact however near 1 it is.
+        if value.link == "logit" and not (kind.custom or name in (NOISE, *task.response.parameters)):
+            inputs[name] = replace(value, link="identity"), own
+            variables[name] = Variable(trials, log_odds=True)
     chosen = statistics != 0 if scored and isinstance(family, Choice) else None
     rule, arrays, options = kind.prepare(Request(encoded, variables, chosen))
     if options is not None:
@@ -223,13 +229,13 @@ def _statistics(family: Family, rows: pd.DataFrame, grid: Grid) -> np.ndarray:
 def _shape(data: InputData) -> tuple[int, ...]:
     """Of an input's values."""
     parts = [data.offset, *(part for design, at in data.groups for part in (design[0], at))]
-    return np.broadcast_shapes(data.design.shape[:-1], *(part.shape for part in parts))
+    return np.broadcast_shapes(data.design.shape[1:], *(part.shape for part in parts))
 
 
-def _bounds(use: Use, program: Input) -> tuple[float, float]:
+def _bounds(use: Use, program: Input) -> Bounds:
     """Of an input's values: those of its link, within the range that the priors must keep."""
     low, high = LINKS[program.link].inverse(np.array([-np.inf, np.inf]))
-    return max(low, RANGES[use.domain][0]), min(high, RANGES[use.domain][1])
+    return Bounds(max(low, RANGES[use.domain][0]), min(high, RANGES[use.domain][1]))
 
 
 def _widened(inputs: dict[str, tuple[Input, InputData]]) -> dict[str, tuple[Input, InputData]]:
@@ -244,10 +250,10 @@ def _widened(inputs: dict[str, tuple[Input, InputData]]) -> dict[str, tuple[Inpu
         return inputs
 
     def widen(data: InputData) -> InputData:
-        count = data.design.shape[-1]
+        count = len(data.design)
         if count > _NARROW or np.broadcast_shapes(_shape(data), widest) != widest:
             return data
-        return data._replace(design=np.broadcast_to(data.design, (*widest, count)))
+        return data._replace(design=np.broadcast_to(data.design, (count, *widest)))
 
     return inputs | {name: (inputs[name][0], widen(data)) for name, data in plain.items()}
 

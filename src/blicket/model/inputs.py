@@ -39,7 +39,7 @@ class InputData(NamedTuple):
     """In these shapes, `cells` are a table's dimensions, if any, and then the grid."""
 
     offset: Array  # (*cells)
-    design: Array  # (*cells, coefficient)
+    design: Array  # (coefficient, *cells)
     groups: tuple[tuple[Array, Array], ...]  # Each group's design (term, *cells) and levels.
 
 
@@ -53,10 +53,9 @@ class Input:
     def __call__(self, data: InputData, scalars: Array, effects: Sequence[Array]) -> Array:
         """From scalars (name, ...) and effects (term, level, ...) to (*table, ..., *grid)."""
         value = data.offset
-        if count := data.design.shape[-1]:
-            # In this order, XLA transposes nothing for the value or for the gradient.
-            product = data.design.reshape(-1, count) @ scalars[self.start : self.start + count]
-            value = value + product.T.reshape(*scalars.shape[1:], *data.design.shape[:-1])
+        if count := len(data.design):
+            product = scalars[self.start : self.start + count].T @ data.design.reshape(count, -1)
+            value = value + product.reshape(*scalars.shape[1:], *data.design.shape[1:])
         for (index, terms), (design, levels) in zip(self.effects, data.groups, strict=True):
             own = _gather(effects[index][terms.start : terms.stop], levels)
             for effect, column in zip(own, design, strict=True):
@@ -98,7 +97,7 @@ def lay_out_input(
     table = tuple(len(levels) for _, levels in use.dimensions)
     if use.parameter is None:
         value = np.full([1] * (len(table) + RANK), use.value)
-        return Input("identity", table), InputData(value, np.zeros((*value.shape, 0)), ())
+        return Input("identity", table), InputData(value, np.zeros((0, *value.shape)), ())
 
     def over(columns: Sequence[str]) -> tuple[pd.DataFrame, tuple[int, ...]]:
         cells, shape = grid.over(c for c in columns if c not in dict(use.dimensions))
@@ -117,8 +116,8 @@ def lay_out_input(
     free = [column for column, name in enumerate(names) if name in place]
     at = np.array([place[names[column]] for column in free], dtype=int)
     start = int(at.min()) if free else 0
-    design = np.zeros((*shape, at.max(initial=-1) + 1 - start))
-    design[..., at - start] = matrix[:, free].reshape(*shape, len(free))
+    design = np.zeros((at.max(initial=-1) + 1 - start, *shape))
+    design[at - start] = matrix[:, free].T.reshape(len(free), *shape)
 
     positions, groups = [], []
     unknown = {term: i for i, effects in enumerate(unknowns.effects) for term in effects.terms}

@@ -35,7 +35,7 @@ class Request(NamedTuple):
 
     # Numbers, or the positions of labels. A set is 0 or 1 for each level, as (level, *grid).
     columns: Mapping[str, np.ndarray]
-    # Each parameter's shape over the grid, and its bounds. They only make the rule quicker.
+    # Each parameter's shape over the grid, and its bounds and whether it comes as log odds.
     parameters: Mapping[str, Variable] = {}
     # Whether each option was ever chosen, as (option, *grid), if no other option is needed.
     chosen: np.ndarray | None = None
