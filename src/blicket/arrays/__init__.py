@@ -87,6 +87,11 @@ def sigmoid(x: Array) -> Array:
         return 1 / (1 + np.exp(-x))
 
 
+def kept(array: Array) -> Array:
+    """The array. XLA then keeps it and its gradient, and does not redo them for every use."""
+    return array if namespace(array) is np else load_jax().lax.optimization_barrier(array)
+
+
 def spread(array: Array, shape: tuple[int, ...]) -> Array:
     """Broadcast to a `shape` with as many axes, in the way whose gradient JAX sums most quickly.
 

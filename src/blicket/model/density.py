@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from blicket.arrays import Array, namespace
+from blicket.arrays import Array, kept, namespace
 from blicket.equations.program import Memo
 from blicket.model import prior_density
 from blicket.model.forward import TaskData, TaskProgram
@@ -101,7 +101,7 @@ class Density:
             values.append(value)
         if len(fixed_sds):
             values.append(xp.broadcast_to(fixed_sds, (*free.shape[:-1], len(fixed_sds))))
-        return xp.concatenate(values, axis=-1) if values else free, log_prior
+        return kept(xp.concatenate(values, axis=-1)) if values else free, log_prior
 
     def prior_points(self, fractions: np.ndarray) -> np.ndarray:
         points = special.ndtri(fractions)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from blicket.arrays import Array, align, namespace, spread
+from blicket.arrays import Array, align, kept, namespace, spread
 from blicket.formula.design import group_labels, offset_of
 from blicket.formula.parse import predictors_of
 from blicket.model.grid import RANK, Grid
@@ -62,7 +62,7 @@ class Input:
                 value, effect, column = align((value, 0), (effect, 0), (column, 0))
                 shape = np.broadcast_shapes(value.shape, effect.shape, column.shape)
                 value = spread(value, shape) + spread(effect, shape) * column
-        value = LINKS[self.link].inverse(value)
+        value = LINKS[self.link].inverse(kept(value) if self.effects else value)
         if not self.table:
             return value
         xp, batch = namespace(value), value.ndim - len(self.table) - RANK
