@@ -11,8 +11,9 @@ from scipy import stats
 from blicket import Parameter, Study, Task
 from blicket.arrays import load_jax, log
 from blicket.fitting.blocks import split
+from blicket.inference.bend import Bend
 from blicket.inference.geometry import Geometry, learn
-from blicket.inference.marginals import Tails
+from blicket.inference.marginals import Skew, Tails
 from blicket.inference.target import log_density
 
 
@@ -47,7 +48,10 @@ def random_geometry(program, rng):
         geometry.tails._replace(width=np.ones(program.free)),
         np.linalg.qr(geometry.axes).Q,
     )
-    return geometry._replace(tails=tails, conditionals=conditionals, axes=axes)
+    earlier = np.triu(np.ones((program.free, program.free)), 1)
+    used = np.vstack([np.ones(program.free), earlier, earlier, earlier])
+    bend = Bend(geometry.bend.slopes * used[:, None] * [[1], [0.3]])
+    return geometry._replace(tails=tails, bend=bend, conditionals=conditionals, axes=axes)
 
 
 @given(st.integers(0, 1000))
@@ -82,7 +86,7 @@ def test_the_vectorised_logarithm_is_exact_to_rounding():
     assert jax.grad(log)(0.25) == 4
 
 
-@given(st.integers(2, 40), st.integers(1, 100))
+@given(st.integers(2, 40) | st.just(250), st.integers(1, 100))
 def test_any_number_of_draws_gives_a_geometry_of_the_compiled_shape(toy, draws, dimension):
     program = toy(None, dimension).program
     points = np.random.default_rng(0).normal(size=(draws, dimension))
@@ -93,3 +97,28 @@ def test_any_number_of_draws_gives_a_geometry_of_the_compiled_shape(toy, draws, 
     np.testing.assert_allclose(
         geometry.restore(geometry.whiten(points, program), program), points, atol=1e-6
     )
+
+
+def test_a_bend_straightens_a_curved_funnel():
+    normal = np.random.default_rng(0).standard_normal((4000, 2))
+    first, second = normal.T
+    bent = np.c_[first, 3 * np.tanh(first) + np.exp(np.tanh(first)) * second]
+    straight = Bend.learn(bent).whiten(bent)
+    assert np.corrcoef(straight[:, 1], second)[0, 1] > 0.97 > np.corrcoef(bent[:, 1], second)[0, 1]
+    np.testing.assert_allclose(straight.std(0), 1, atol=0.01)
+
+
+@pytest.mark.parametrize("skew", [-0.6, 0, 0.3])
+def test_a_skew_is_recovered(skew):
+    even = np.random.default_rng(0).standard_normal((20_000, 1))
+    found = Skew.learn(Skew(5.0, 0.01, skew).restore(even)[0])
+    assert found.skew == pytest.approx(skew, abs=0.04)
+    assert found.width == pytest.approx(0.01, rel=0.03)
+
+
+def test_only_heavy_tails_are_drawn_in():
+    rng = np.random.default_rng(0)
+    draws = np.c_[rng.standard_normal(2000), rng.standard_t(4, 2000), rng.uniform(size=2000)]
+    light = Tails.none(3).refined(draws).whiten(draws)
+    np.testing.assert_allclose(light[:, [0, 2]], draws[:, [0, 2]])
+    assert stats.kurtosis(light[:, 1]) < 1 < 3 < stats.kurtosis(draws[:, 1])

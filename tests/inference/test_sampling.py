@@ -83,6 +83,16 @@ def test_moves_keep_a_skewed_density_even_with_a_coarse_step(toy, duration):
     assert stats.kstest(trace.positions.ravel(), stats.gumbel_r.cdf).statistic < 0.01
 
 
+def test_retries_carry_a_coarse_step_into_the_neck_of_a_funnel(toy):
+    chains = chains_at(toy(funnel, 3), np.zeros((4, 3)), 0.5, 4)
+
+    def share_in_neck(retry):
+        return (chains.advanced(8000, retry=retry)[1].positions[..., 0] < -4).mean()
+
+    assert share_in_neck(True) == pytest.approx(stats.norm.cdf(-4 / 3), abs=0.025)
+    assert share_in_neck(False) < 0.02
+
+
 def test_advancing_leaves_the_earlier_state_as_it_was(toy):
     before = chains_at(toy(gumbels, 3), np.zeros((2, 3)), 0.5)
     after, first = before.advanced(10)
@@ -123,12 +133,16 @@ def banana(xp, x):
     return -(x[..., 0] ** 2 + 25 * (x[..., 1] - x[..., 0] ** 2) ** 2) / 2
 
 
-def test_trajectories_are_longer_where_the_density_bends(toy):
+def backwards_banana(xp, x):
+    return banana(xp, x[..., ::-1])
+
+
+def test_trajectories_are_longer_where_the_geometry_leaves_a_bend(toy):
     def duration(target):
         cold = chains_at(target, np.zeros((4, target.program.dimension)), 0.1)
         return cold.warmed_up(0.9, np.random.default_rng(0))[0].duration
 
-    assert duration(toy(standard_normal, 300)) < 2 < 3 < duration(toy(banana, 2))
+    assert duration(toy(standard_normal, 300)) < 2 < 3 < duration(toy(backwards_banana, 2))
 
 
 def test_the_cap_is_kept_and_named(ill_scaled, hmc):
@@ -173,8 +187,13 @@ def test_a_gradient_that_is_nan_where_there_is_mass_is_refused_with_its_point(to
     assert -5 < caught.value.point[0] < shift
 
 
+def steep_funnel(xp, x):
+    """The width's log has twice the usual funnel's SD."""
+    return funnel(xp, x) + x[..., 0] ** 2 / 24
+
+
 def test_divergences_lead_to_retuning(toy, hmc):
-    posterior = hmc(toy(funnel, 3), max_draws=1000, evidence=False)
+    posterior = hmc(toy(steep_funnel, 3), max_draws=1000, evidence=False)
     assert any("retuned" in note for note in posterior.notes)
 
 

@@ -127,6 +127,25 @@ def test_any_update_matches_a_loop(update, seed):
     np.testing.assert_allclose(fit.memory("m")["mean"], np.ravel(list(last.values())), atol=1e-12)
 
 
+def test_children_with_the_same_history_cost_as_much_as_one():
+    update, few = next(iter(UPDATES)), histories(0)
+    copies = [
+        few.assign(child=few["child"] + 4 * n, response=(few["response"] + n) % SIZE)
+        for n in range(9)
+    ]
+    many = pd.concat(copies, ignore_index=True)
+    blocks = [
+        split(lexicon_study(update, "1 + x").check(own).models["base"], ["t"], known)[0]
+        for own in (few, many)
+        for known in [{"rate.Intercept": 0.3, "rate.x": -0.8}]
+    ]
+    assert (
+        blocks[1].data.tasks[0].statistics.shape[1:] == blocks[0].data.tasks[0].statistics.shape[1:]
+    )
+    total, _ = by_hand(many, update, lambda x: special.expit(0.3 - 0.8 * x))
+    assert blocks[1].log_density(np.zeros((1, 0))) == pytest.approx(total)
+
+
 @pytest.mark.parametrize("update", [*UPDATES][2::2])
 def test_jax_agrees_with_numpy_in_value_and_gradient(update):
     (model,) = lexicon_study(update, "1 + x + (1 | child)").check(histories(0)).models.values()

@@ -1,10 +1,13 @@
-"""The families' own logarithms, far into the tails, in NumPy and in JAX."""
+"""The logarithms of families and links, far into the tails, in NumPy and in JAX."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
+from blicket import Study
 from blicket.arrays.backend import load_jax
+from blicket.fitting.blocks import split
 from blicket.model.families.categorical import Ordinal
 from blicket.model.families.continuous import Slider
 
@@ -29,3 +32,23 @@ def test_values_and_gradients_are_scipys(ours, distribution):
     values, slopes = jax.jit(lambda x: jax.jvp(ours, (x,), (np.ones(len(x)),)))(MEANS)
     assert np.asarray(values) == pytest.approx(expected, rel=1e-12, abs=1e-14)
     assert np.asarray(slopes) == pytest.approx(-np.exp(distribution.logpdf(MEANS) - expected))
+
+
+@pytest.mark.parametrize("log_odds", [-250, -40, -1, 0, 20, 37, 250])
+@pytest.mark.parametrize("alignment", ["congruent", "incongruent"])
+def test_a_logit_link_is_exact_near_both_ends(log_odds, alignment):
+    study = Study(
+        tasks={"t": {"kind": "common_ground_only"}},
+        parameters={"common_ground": {"link": "logit", "priors": "Normal(0, 100)"}},
+    )
+    trials = pd.DataFrame({"alignment": alignment, "correct": [0, 1]})
+    (block,) = split(study.check(trials).models["base"], ["t"], {})
+
+    def log_likelihood(scalars):
+        return block.program.log_likelihood(scalars, [], block.data)
+
+    point = np.array([1.0 * log_odds])
+    expected = stats.logistic.logpdf(log_odds)  # One choice each way has p (1 − p).
+    value, slope = load_jax().value_and_grad(log_likelihood)(point)
+    assert [log_likelihood(point), float(value)] == pytest.approx([expected] * 2, rel=1e-12)
+    assert float(slope[0]) == pytest.approx(-np.tanh(log_odds / 2), abs=1e-12)

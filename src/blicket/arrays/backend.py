@@ -19,7 +19,10 @@ _COMPILER_OPTIONS = {
     "xla_backend_optimization_level": 1,
     "xla_cpu_parallel_codegen_split_count": 1,
     "xla_cpu_prefer_vector_width": 512,
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    # The last two passes split work into more kernels, each of which takes as long to compile.
+    "xla_disable_hlo_passes": (
+        "cpu-parallel-task-assigner,tree_reduction_rewriter,while-loop-invariant-code-motion"
+    ),
 }
 # Compiling takes hundreds of megabytes. On one thread, each program reuses those of the last.
 _COMPILER = ThreadPoolExecutor(1)

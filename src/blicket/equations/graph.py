@@ -129,12 +129,12 @@ def constant(values: Any, axes: Sequence[Axis] = ()) -> Node:
     elif len(axes) > 1:
         array = np.moveaxis(array, _order(axes), range(len(axes)))
     trials = array.shape[len(axes) :]
-    return Node("constant", (), tuple(sorted(axes)), trials, array, True, Bounds(float(least), float(most)))
+    return Node(
+        "constant", (), tuple(sorted(axes)), trials, array, True, Bounds(float(least), float(most))
+    )
 
 
-def variable(
-    name: str, axes: Sequence[Axis], trials: tuple[int, ...], bounds: Bounds
-) -> Node:
+def variable(name: str, axes: Sequence[Axis], trials: tuple[int, ...], bounds: Bounds) -> Node:
     """An input of the program, which arrives with shape (*axes, ..., *trials)."""
     return Node("input", (), tuple(sorted(axes)), trials, (name, _order(axes)), False, bounds)
 
@@ -267,7 +267,9 @@ def _simplified(operation: str, operands: tuple[Node, ...]) -> Node | None:
             return nonzero(first.operands[0])
         case ("-", 1, _) if last.complement:
             return last.complement
-        case ("-", 1, _) if last.operation == "where" and all(o.complement for o in last.operands[1:]):
+        case ("-", 1, _) if last.operation == "where" and all(
+            o.complement for o in last.operands[1:]
+        ):
             return where(last.operands[0], 1 - last.operands[1], 1 - last.operands[2])
         case ("-", _, _) if first is last:
             return ZERO

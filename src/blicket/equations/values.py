@@ -255,7 +255,9 @@ def _on_one_scale(first: Value, second: Value) -> tuple[Node, Node, Node]:
     inverse = ONE / apply("maximum", ratio, math.exp(-_MODERATE))
 
     def rescaled(own: Node, other: Node, behind: Node) -> Node:
-        otherwise = ONE if own.bounds.not_negative else where(nonzero(other) & ~nonzero(own), inverse, ONE)
+        otherwise = (
+            ONE if own.bounds.not_negative else where(nonzero(other) & ~nonzero(own), inverse, ONE)
+        )
         return own * where(nonzero(other) & behind, ratio, otherwise)
 
     return rescaled(a, b, ~ahead), rescaled(b, a, ahead), scale

@@ -44,16 +44,16 @@ def log_evidence(
 
     white = geometry.whiten(np.concatenate(held_back), compiled.program)
     lowest = compiled.evaluate(geometry, white[:: 1 + len(white) // 200])[0].min()
-    white = white.reshape(held_back.shape)
-    at_draws, at_proposals = np.full(held_back.shape[:2], np.nan), np.zeros(0)
+    chains, length, dimension = held_back.shape
+    at_draws, at_proposals = np.full((chains, length), np.nan), np.zeros(0)
     # First come ever more of the draws, each with a proposal, and then proposals alone: one costs a
     # tenth of a new draw.
-    strides = [own for own in (8, 4, 2) if white.shape[1] >= own * _LEAST_DRAWS_PER_CHAIN]
+    strides = [own for own in (8, 4, 2) if length >= own * _LEAST_DRAWS_PER_CHAIN]
     for stride in strides + [1] * _MOST_PROPOSALS_PER_DRAW:
         used = at_draws[:, ::stride]
         if (new := np.isnan(used)).any():
-            used[new] = log_ratio(white[:, ::stride][new])
-        proposals = rng.standard_normal((new.sum() or used.size, white.shape[-1]))
+            used[new] = log_ratio(white.reshape(held_back.shape)[:, ::stride][new])
+        proposals = rng.standard_normal((new.sum() or used.size, dimension))
         at_proposals = np.r_[at_proposals, log_ratio(proposals)]
         estimate, error = bridge(used, at_proposals)
         if error <= (wanted_error if stride == 1 else _SMALL_ERROR):

@@ -52,7 +52,9 @@ class Chains:
         members = (Chain(*start, np.log(self.step_size), 0 * white[0]) for start in starts)
         return replace(self, members=tuple(members), rng=np.random.default_rng(rng.integers(2**63)))
 
-    def advanced(self, count: int, *, tune_towards: float = 0, retry: bool = True) -> tuple["Chains", Trace]:
+    def advanced(
+        self, count: int, *, tune_towards: float = 0, retry: bool = True
+    ) -> tuple["Chains", Trace]:
         """Also gives the next draws. Each chain can steer its step size to an acceptance rate."""
         rng, dimension = deepcopy(self.rng), self.compiled.program.dimension
         normal = rng.standard_normal((count, len(self.members), 2 + dimension)).swapaxes(0, 1)
@@ -71,10 +73,14 @@ class Chains:
         """From two uniform numbers for each (chain, draw) to the fields of its `Move`."""
         length, threshold = np.moveaxis(uniform, -1, 0)
         duration = self.duration * (1 + _JITTER * (2 * length - 1))
-        move = Move(duration, 0, _TOLERANCE if retry else np.inf, _MOST_STEPS, np.log(threshold), 0, 0)
+        move = Move(
+            duration, 0, _TOLERANCE if retry else np.inf, _MOST_STEPS, np.log(threshold), 0, 0
+        )
         if tune_towards:
             gain = 3 * np.arange(1, length.shape[1] + 1) ** -0.6
-            move = Move(duration, 0, np.inf, _MOST_STEPS_EXPLORING, move.threshold, gain, tune_towards)
+            move = Move(
+                duration, 0, np.inf, _MOST_STEPS_EXPLORING, move.threshold, gain, tune_towards
+            )
         return np.stack(np.broadcast_arrays(*move), -1)
 
     def warmed_up(self, acceptance: float, rng: np.random.Generator) -> tuple["Chains", list[str]]:

@@ -16,8 +16,8 @@ from blicket.arrays import Array, load_jax
 from blicket.arrays.backend import compile_for_cpu, on_cpu
 from blicket.inference.geometry import Geometry, Learnt, learn
 from blicket.inference.kernel import Chain, Move, Outcome, acceptance, transition
-from blicket.inference.retry import retried
 from blicket.inference.marginals import Tails
+from blicket.inference.retry import retried
 from blicket.inference.target import DensityProgram, GradientError
 from blicket.inference.workers import Workers
 
@@ -59,7 +59,8 @@ def _run(
 ) -> _Progress:
     """For each move, its vector is the momentum, and the result is the position.
 
-    It stops after a trajectory that fails. If a move has no duration, its vector is a point, and the gradient takes the position's place.
+    It stops after a trajectory that fails.
+    If a move has no duration, its vector is a point, and the gradient takes the position's place.
     A loop of its own for such points would compile the density twice, in twice the time.
     """
     numbers, data = data
@@ -120,7 +121,9 @@ class Compiled:
             traces.append(Trace(positions, *found))
         return chain, Trace(*map(np.concatenate, zip(*traces, strict=True)))
 
-    def _follow(self, geometry: Geometry, chain: Chain, momentum: np.ndarray, move: Move) -> tuple[Chain, Outcome]:
+    def _follow(
+        self, geometry: Geometry, chain: Chain, momentum: np.ndarray, move: Move
+    ) -> tuple[Chain, Outcome]:
         chain, _, outcome = self._call(geometry, chain, momentum[None], np.array([move]))
         return chain, Outcome(*(own[0] for own in outcome))
 

@@ -48,7 +48,9 @@ class Tails(NamedTuple):
         light = self.whiten(draws)
         skew = Skew.learn(light)
         even = skew.whiten(light)
-        return np.log(even.std(0) + 1e-12) + (skew.restore(even)[1] + self.restore(light)[1]).mean(0)
+        return np.log(even.std(0) + 1e-12) + (skew.restore(even)[1] + self.restore(light)[1]).mean(
+            0
+        )
 
     @property
     def heavy(self) -> bool:

@@ -22,7 +22,9 @@ def retried(
     steps = []
 
     def follow(start: Chain, momentum: np.ndarray, attempt: int) -> tuple[Chain, float]:
-        certain = move._replace(log_care=attempt * np.log(_CARE), tolerance=np.inf, threshold=-np.inf)
+        certain = move._replace(
+            log_care=attempt * np.log(_CARE), tolerance=np.inf, threshold=-np.inf
+        )
         end, outcome = transition(start, np.asarray(momentum), certain)
         steps.append(outcome.steps)
         return end, outcome.fall

@@ -23,7 +23,7 @@ from blicket.equations.program import Memo
 from blicket.model.families import COUNT, RESPONSE, Family, family_of
 from blicket.model.families.categorical import Choice
 from blicket.model.grid import RANK, Grid
-from blicket.model.histories import GIVEN, HISTORY, Histories
+from blicket.model.histories import GIVEN, HISTORY, Histories, without_repeats
 from blicket.model.inputs import Input, InputData, Unknowns, lay_out_input, used_columns
 from blicket.model.predictor import Predictor
 from blicket.model.rows import codes_in, distinct
@@ -132,7 +132,10 @@ def lay_out(
     slack = 0 if kind.custom else _LITTLE_SLACK if shares_little else _SLACK
     encoded: dict[str, np.ndarray] = {}
     if kind.learning and histories:
-        grid, encoded = _in_order(task, *histories.leading_to(rows), columns, pad)
+        trials, wanted = histories.leading_to(rows)
+        if kind.learning.chosen is None and not by_participant:
+            trials, wanted = without_repeats(trials, wanted, columns)
+        grid, encoded = _in_order(task, trials, wanted, columns, pad)
     elif participant and by_participant:
         grid = _by_participant(rows, columns, participant, pad)
     elif participant not in columns:
@@ -158,7 +161,9 @@ def lay_out(
         trials = _shape(own)[-RANK:]
         variables[name] = Variable(trials, _bounds(task.uses[name], value))
         # Equations take log odds, so that 1 minus a probability is exact however near 1 it is.
-        if value.link == "logit" and not (kind.custom or name in (NOISE, *task.response.parameters)):
+        if value.link == "logit" and not (
+            kind.custom or name in (NOISE, *task.response.parameters)
+        ):
             inputs[name] = replace(value, link="identity"), own
             variables[name] = Variable(trials, log_odds=True)
     chosen = statistics != 0 if scored and isinstance(family, Choice) else None

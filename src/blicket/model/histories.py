@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from blicket.errors import InputError
-from blicket.model.rows import distinct
+from blicket.model.rows import distinct, first_of_each
 from blicket.study.rivals import Rival
 
 # Columns of the rows that a learner's rule runs over.
@@ -97,3 +97,17 @@ class Histories:
         rows = self.rows[[*columns, GIVEN]].iloc[np.arange(len(number)) + shifts[number]]
         own = {column: asked[column].iloc[first[number]].array for column in steady}
         return rows.assign(**own, **{HISTORY: number}), at - shifts[version]
+
+
+def without_repeats(
+    rows: pd.DataFrame, wanted: np.ndarray, columns: Iterable[str]
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The result of `leading_to`, with only one of any histories that agree in these columns."""
+    history = rows[HISTORY].to_numpy()
+    starts = first_of_each(history)
+    trial = np.arange(len(rows)) - starts[history]
+    scripts = np.full((len(starts), trial.max() + 1), -1)
+    scripts[history, trial] = distinct(rows, columns)[1]
+    _, first, script = np.unique(scripts, axis=0, return_index=True, return_inverse=True)
+    kept, place = np.unique(starts[first[script]][history] + trial, return_inverse=True)
+    return rows.iloc[kept], place[wanted]
