@@ -1,5 +1,7 @@
 """Predictions from some of the draws or trials, against those from all of them."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,3 +80,27 @@ def test_a_prior_names_its_column_with_or_without_backticks():
     trials = pd.DataFrame({"Age group": ["4", "six"], "correct": [0, 1]})
     study = logistic({"formula": "`Age group`", "priors": {"Age group": "Normal(0, 7)"}})
     assert "[six] ~ Normal(0, 7)" in repr(study.check(trials))
+
+
+def test_many_new_rows_with_many_options_take_fewer_draws_and_keep_none(monkeypatch):
+    """The 20 rows have 4 million probabilities at the fewest draws, and 20 million at the usual."""
+    monkeypatch.setattr("blicket.results.predictions._MOST_VALUES", 2_000_000)
+    monkeypatch.setattr("blicket.model.bound_model._VALUES_IN_MEMORY", 20_000)
+    study = Study(
+        dimensions={"word": {"from": 1, "to": 500, "count": 500}},
+        equations={"S1": "softmax(-precision * abs(word - meant), word)"},
+        tasks={"t": {"equation": "S1", "options": "word"}},
+        parameters={"precision": {"link": "log"}},
+    )
+    draws = pd.DataFrame({"precision.Intercept": np.linspace(-1, 0, 4000)})
+    fit = with_draws(study, pd.DataFrame({"meant": [3], "response": [4]}), draws)
+    fit.predict()
+    tracemalloc.start()
+    try:
+        found = fit.predict({"meant": np.arange(20.0, 40.0)})
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 20e6
+    exact = np.tanh(np.exp(draws["precision.Intercept"]) / 2).mean()
+    np.testing.assert_allclose(found.groupby("meant")["mean"].max(), exact, atol=1e-4)

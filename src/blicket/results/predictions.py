@@ -1,6 +1,6 @@
 """Predictions with intervals, for single rows and averaged over bins of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -53,16 +53,23 @@ def _affordable(model: BoundModel, tasks: Sequence[str]) -> int:
         return LEAST_DRAWS
     outcomes = {task: len(model.observations[task].outcomes) for task in tasks}
     usual = _MOST_DRAWS // 2 if sum(outcomes.values()) > _LARGE_TASK else _MOST_DRAWS
-    options = {task: model.family(task).size for task in tasks}
-    values = sum(outcomes[task] * size for task, size in options.items() if size > 2)
-    return min(usual, max(LEAST_DRAWS, _MOST_VALUES // max(values, 1)))
+    return min(usual, _for_options(model, outcomes))
+
+
+def _for_options(model: BoundModel, rows: Mapping[str, int]) -> int:
+    """The most draws for so many distinct rows of each task, where each has several options."""
+    options = {task: model.family(task).size for task in rows}
+    values = sum(rows[task] * size for task, size in options.items() if size > 2)
+    return max(LEAST_DRAWS, _MOST_VALUES // max(values, 1))
 
 
 def interval(values: np.ndarray) -> dict[str, np.ndarray]:
     """The mean and central interval over draws, which lie along the last axis but one."""
     ordered = np.sort(np.ascontiguousarray(np.swapaxes(values, -1, -2)))
     tail = round((1 - LEVEL) / 2 * (ordered.shape[-1] - 1))
-    return {"mean": ordered.mean(-1), "low": ordered[..., tail], "high": ordered[..., -1 - tail]}
+    # A view would keep every draw in memory.
+    low, high = ordered.take(tail, -1), ordered.take(-1 - tail, -1)
+    return {"mean": ordered.mean(-1), "low": low, "high": high}
 
 
 class Lines:
@@ -77,7 +84,7 @@ class Lines:
         listed = pd.Categorical(options[self.row, self._option], observed.family.labels)
         self.table = rows.iloc[self.row].assign(option=listed)
         self._model, self._task, self._cell = model, task, position[self.row]
-        self._cells = observed.shifted(rows.iloc[first])
+        self.cells = observed.shifted(rows.iloc[first])
 
     def evaluate(
         self,
@@ -98,10 +105,10 @@ class Lines:
         group = groups[inside]
         weight = np.ones(len(group)) if weights is None else weights[inside]
         places = group, (self._cell * width + self._option)[inside]
-        shape = groups.max() + 1, len(self._cells) * width
+        shape = groups.max() + 1, len(self.cells) * width
         shares = sparse.csc_array((weight / np.bincount(group, weight)[group], places), shape)
         means, parts = np.zeros((shape[0], len(draws))), []
-        for cells, expected in self._model.expected(self._task, self._cells, draws, seed):
+        for cells, expected in self._model.expected(self._task, self.cells, draws, seed):
             by_line = np.ascontiguousarray(expected.transpose(2, 0, 1)).reshape(-1, len(draws))
             means += shares[:, cells.start * width : cells.stop * width] @ by_line
             parts.append(interval(by_line.T) if each else {})
@@ -114,7 +121,9 @@ def predict(
     model: BoundModel, task: str, rows: pd.DataFrame, draws: pd.DataFrame, seed: int
 ) -> pd.DataFrame:
     """The rows, once for each option, with its probability; or once, with the mean response."""
-    return Lines(model, task, rows).evaluate(thinned(draws, model, task), seed)[0]
+    lines = Lines(model, task, rows)
+    most = _for_options(model, {task: len(lines.cells)})
+    return lines.evaluate(thinned(draws, model, task, most=most), seed)[0]
 
 
 def against_trials(

@@ -53,13 +53,13 @@ def table(bound: BoundStudy, name: str, draws: pd.DataFrame, seed: int) -> pd.Da
         checks = [_means(observed, bin_columns(bound, task), task_labels(bound, task))]
         if not observed.family.predicts_proportions:
             checks.append(_shares(observed))
-        data_sets = _data_sets(model, task, few, seed, sizes[task])
+        data_sets = _real_and_simulated(model, task, few, seed, sizes[task])
         columns.append([np.hstack([own.figures(data) for own in checks]) for data in data_sets])
         lines += [own.lines.assign(task=task) for own in checks]
     return _judged(pd.concat(lines, ignore_index=True), np.hstack(columns))
 
 
-def _data_sets(
+def _real_and_simulated(
     model: BoundModel, task: str, draws: pd.DataFrame, seed: int, size: int
 ) -> Iterator[pd.DataFrame]:
     """The real responses, and then simulated ones for each draw."""
