@@ -40,6 +40,8 @@ def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
 
 def main() -> None:
     sys.unraisablehook = _keep_interrupts
+    # The matrices here are small, and BLAS's threads would spin from the moment that it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # Importing and tracing make many objects, and little garbage.
     # Skips the slow last garbage collection, so no file may rely on that to be closed.
     atexit.register(gc.freeze)

@@ -7,6 +7,13 @@ import numpy as np
 from scipy import special
 
 
+@np.errstate(all="ignore")
+def log_mean_exp(logs: np.ndarray) -> np.ndarray:
+    """Along the last axis. SciPy's `logsumexp` takes several times as long."""
+    top = np.nan_to_num(logs.max(-1), posinf=0, neginf=0)
+    return top + np.log(np.exp(logs - top[..., None]).mean(-1))
+
+
 def max_pareto_k(draws: int) -> float:
     """The largest Pareto k at which this many draws give a reliable estimate."""
     return min(1 - 1 / np.log10(draws), 0.7) if draws > 1 else 0.7

@@ -25,6 +25,7 @@ from blicket.report.style import (
     canvas,
     looks,
     reference,
+    shade,
     shortened,
     styled,
     whiskers,
@@ -227,12 +228,7 @@ def draw_curve(
     axes: Axes, x: Any, y: Any, band: tuple[Any, Any] | None, colour: Any, dashes: Any = "-"
 ) -> Line2D:
     if band is not None:
-        # `fill_between` rescales every panel that shares an axis, which is slow.
-        outline = (
-            np.append(x, np.flip(np.asarray(x))),
-            np.append(band[0], np.flip(np.asarray(band[1]))),
-        )
-        axes.fill(*outline, color=colour, alpha=0.2, linewidth=0)
+        shade(axes, x, *band, colour)
     width = 1.4 if band else 1.1
     return axes.plot(np.asarray(x), np.asarray(y), color=colour, linestyle=dashes, lw=width)[0]
 

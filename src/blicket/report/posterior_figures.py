@@ -5,7 +5,6 @@ from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.ndimage import gaussian_filter1d
 
 from blicket.errors import InputError
 from blicket.inference.summary import CHAINS
@@ -19,6 +18,7 @@ from blicket.report.style import (
     Look,
     canvas,
     model_colours,
+    shade,
     shortened,
     styled,
 )
@@ -260,13 +260,12 @@ def _draw_densities(
     edges = np.linspace(max(lower, low - margin), min(upper, high + margin), 161)
     step, top = edges[1] - edges[0], 0.0
     for index, (sample, look) in enumerate(zip(samples, series, strict=False)):
-        # Reflecting at the ends keeps the density up where a bound cuts it off.
         counts = np.histogram(sample, edges)[0] / len(sample) / step
         spread = np.subtract(*np.quantile(sample, [0.84, 0.16])) / 2
-        density = gaussian_filter1d(counts, max(spread * len(sample) ** -0.18 / step, 0.5))
+        density = _blurred(counts, max(spread * len(sample) ** -0.18 / step, 0.5))
         axes.plot(edges[1:] - step / 2, density, **look, linewidth=1.2)
         if not index and (prior or len(samples) == 1):
-            axes.fill_between(edges[1:] - step / 2, density, color=look["color"], alpha=0.18, lw=0)
+            shade(axes, edges[1:] - step / 2, 0, density, look["color"], 0.18)
         top = max(top, density.max())
     if prior:
         inside = np.exp(prior.log_density(edges[1:] - step / 2))
@@ -275,3 +274,13 @@ def _draw_densities(
         axes.plot(x, [first, *inside, last], **_PRIOR, linewidth=1.1)
         top = np.clip(inside.max(), top, 2 * top)
     axes.set_ylim(0, 1.08 * top)
+
+
+def _blurred(counts: np.ndarray, sd: float) -> np.ndarray:
+    """Reflecting at the ends keeps the density up where a bound cuts it off.
+
+    `scipy.ndimage` does the same, but takes as long to import as the figure to draw.
+    """
+    reach = round(4 * sd)
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sd) ** 2)
+    return np.convolve(np.pad(counts, reach, "symmetric"), kernel / kernel.sum(), "valid")

@@ -16,6 +16,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
@@ -100,6 +101,14 @@ def exported(figure: mpl.figure.Figure, suffix: str) -> bytes:
 
 def svg(figure: mpl.figure.Figure) -> str:
     return exported(figure, "svg").decode()
+
+
+class _TicksInView(MaxNLocator):
+    """Matplotlib would also build, and then not draw, a tick beyond each end of the axis."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        ticks, slack = np.asarray(super().tick_values(vmin, vmax)), 1e-9 * abs(vmax - vmin)
+        return ticks[(min(vmin, vmax) - slack <= ticks) & (ticks <= max(vmin, vmax) + slack)]
 
 
 def shortened(value: object, width: int = 40, lines: int = 1) -> str:
@@ -205,7 +214,7 @@ def canvas(
             at = (corner[0] - 0.13) / width, (corner[1] + height + 0.06) / total
             figure.text(*at, ascii_uppercase[index], weight="bold", size=9)
         for axis, length in (panel.xaxis, panel_width / 1.3), (panel.yaxis, height):
-            axis.set_major_locator(MaxNLocator(min(6, 2 + int(2 * length)), steps=[1, 2, 5, 10]))
+            axis.set_major_locator(_TicksInView(min(6, 2 + int(2 * length)), steps=[1, 2, 5, 10]))
         panel.xaxis.set_label_coords(0.5, -0.24 / height)
         panel.yaxis.set_label_coords(-0.38 / panel_width, 0.5)
         panel.tick_params(
@@ -257,8 +266,22 @@ def whole_scale(panel: Axes, bounds: tuple[float, float], axis: str = "y") -> No
 def reference(panel: Axes, level: float | None, axis: str = "y") -> None:
     """A dashed line behind the data, as for chance."""
     if level is not None:
-        draw = panel.axhline if axis == "y" else panel.axvline
-        draw(level, color=GREY, linewidth=0.7, linestyle=(0, (4, 3)), zorder=0)
+        # `axhline` would rescale every panel that shares an axis.
+        x, y = ((0, 1), (level, level)) if axis == "y" else ((level, level), (0, 1))
+        look: Look = {"color": GREY, "linewidth": 0.7, "linestyle": (0, (4, 3)), "zorder": 0}
+        panel.add_artist(
+            Line2D(x, y, transform=getattr(panel, f"get_{axis}axis_transform")(), **look)
+        )
+        panel.update_datalim([(level, level)], updatex=axis == "x", updatey=axis == "y")
+        panel.autoscale(None)
+
+
+def shade(panel: Axes, x: Any, low: Any, high: Any, colour: Any, alpha: float = 0.2) -> None:
+    """A band. `fill_between` rescales all panels that share an axis, and `fill` is as slow."""
+    x, low, high = np.broadcast_arrays(x, low, high)
+    outline = np.column_stack([np.append(x, x[::-1]), np.append(low, high[::-1])])
+    panel.add_artist(Polygon(outline, color=colour, alpha=alpha, linewidth=0))
+    panel.update_datalim(outline)
 
 
 def whiskers(panel: Axes, at: Any, low: Any, high: Any, axis: str = "y", **look: Any) -> None:

@@ -9,7 +9,7 @@ from scipy import special
 
 from blicket.arrays import chunks
 from blicket.errors import InputError, choices
-from blicket.inference.psis import max_pareto_k, smoothed
+from blicket.inference.psis import log_mean_exp, max_pareto_k, smoothed
 from blicket.inference.workers import Workers
 from blicket.model.bound_model import BoundModel
 from blicket.model.families import COUNT
@@ -85,7 +85,7 @@ def _participants(
             )
         draws = thinned(draws, model, *tasks, most=_OUTER_DRAWS).drop(columns=own)
         each = [model.participant_log_likelihoods(tasks, draws, n) for n in range(_INNER_DRAWS)]
-        logs = special.logsumexp(each, axis=0) - np.log(_INNER_DRAWS)
+        logs = log_mean_exp(np.stack(each, axis=-1))
     else:
         logs = model.participant_log_likelihoods(tasks, thinned(draws, model, *tasks)).to_numpy()
     yield np.ones(len(logs)), logs
@@ -101,8 +101,7 @@ def scores(logs: np.ndarray) -> dict[str, np.ndarray]:
     """From the log likelihood (unit, draw)."""
     count = logs.shape[1]
     with np.errstate(all="ignore"):
-        least, most = logs.min(1), logs.max(1)
-        within = most + np.log(np.exp(logs - most[:, None]).mean(1))
+        least, within = logs.min(1), log_mean_exp(logs)
         loo, pareto_k, penalty = within, np.zeros(len(within)), np.zeros(len(within))
         if count > 1:
             penalty = logs.var(1, ddof=1)

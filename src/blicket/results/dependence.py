@@ -20,6 +20,8 @@ import pandas as pd
 from scipy import special
 
 from blicket.fitting.model_fit import ModelFit
+from blicket.inference.psis import log_mean_exp
+from blicket.inference.workers import Workers
 from blicket.model.bound_model import BoundModel
 from blicket.model.families import COUNT
 from blicket.model.observations import Observations
@@ -45,7 +47,7 @@ class Adjusted(NamedTuple):
 def table(fit: FitLookup) -> pd.DataFrame:
     """Each model's adjusted ln BF over the one with the highest evidence."""
     try:
-        found = adjusted_log_bfs(fit.bound.models, fit.models, fit.best)
+        found = adjusted_log_bfs(fit.bound.models, fit.models, fit.best, cores=None)
     except MissingFunction:  # A fit of format 1 did not keep the table.
         found = dict.fromkeys(fit.models, Adjusted(np.nan, np.nan))
     rows = [(name, *own) for name, own in found.items()]
@@ -53,26 +55,44 @@ def table(fit: FitLookup) -> pd.DataFrame:
 
 
 def adjusted_log_bfs(
-    models: Mapping[str, BoundModel], fits: Mapping[str, ModelFit], reference: str
+    models: Mapping[str, BoundModel],
+    fits: Mapping[str, ModelFit],
+    reference: str,
+    cores: int | None = 1,
 ) -> dict[str, Adjusted]:
     """For each model, the adjusted ln BF for it over the `reference`."""
     fitted = {name: _Fitted(models[name], fit) for name, fit in fits.items()}
-    base, found = fitted[reference], {}
+    base, workers = fitted[reference], Workers(cores)
     repeated = any(map(repeats_participants, base.model.observations.values()))
+    plain = {name: float((fit.joint - base.fit.joint).value) for name, fit in fits.items()}
+    effects = dict.fromkeys(fits, 1.0)
     for name, own in fitted.items():
-        plain, effect = float((own.fit.joint - base.fit.joint).value), 1.0
-        if repeated and math.isfinite(plain) and own.fit.joint != base.fit.joint:
+        if repeated and math.isfinite(plain[name]) and own.fit.joint != base.fit.joint:
             # What either model explains, such as a group difference, is no sign of dependence.
             effect = _design_effect(base, own)
-            effect = min(effect, _design_effect(own, base)) if effect > 1 else effect
-        change = own.change(effect) - base.change(effect) if effect > 1 else 0.0
-        found[name] = Adjusted(plain + change, effect)
-    return found
+            effects[name] = min(effect, _design_effect(own, base)) if effect > 1 else effect
+    dependent = [name for name in fits if effects[name] > 1]
+    needed = [reference, *dependent] if dependent else []
+    peaks = dict(zip(needed, workers.map(lambda name: fitted[name].peak(), needed), strict=True))
+    changes = {
+        n: peaks[n].change(effects[n]) - peaks[reference].change(effects[n]) for n in dependent
+    }
+    return {name: Adjusted(plain[name] + changes.get(name, 0.0), effects[name]) for name in fits}
 
 
 def repeats_participants(observed: Observations) -> bool:
     who, responses = observed.trials.participant, observed.responses
     return who is not None and responses[who].nunique() < responses[COUNT].sum()
+
+
+class _Peak(NamedTuple):
+    log_likelihood: float
+    size: float  # The effective number of parameters, as in WAIC.
+
+    def change(self, design_effect: float) -> float:
+        """In the log evidence: less of the fit counts, and the posterior is wider."""
+        lost = (1 / design_effect - 1) * self.log_likelihood
+        return float(lost + self.size / 2 * math.log(design_effect))
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,20 +116,13 @@ class _Fitted:
         distribution = self.distributions[task][:, None, outcome]
         return self.model.family(task).log_probability(distribution, responses)[:, 0]
 
-    @cached_property
-    def _peak_and_size(self) -> tuple[float, float]:
-        """The log likelihood at its peak, and the effective number of parameters, as in WAIC."""
+    def peak(self) -> _Peak:
         peak = mean = 0.0
         draws = thinned(self._draws, self.model, *self.model.observations)
         for counts, logs in self.model.independent_terms(list(self.model.observations), draws):
-            peak += counts @ (special.logsumexp(logs, axis=1) - np.log(logs.shape[1]))
+            peak += counts @ log_mean_exp(logs)
             mean += counts @ logs.mean(1)
-        return peak, 2 * (peak - mean)
-
-    def change(self, design_effect: float) -> float:
-        """In the log evidence: less of the fit counts, and the posterior is wider."""
-        peak, size = self._peak_and_size
-        return float((1 / design_effect - 1) * peak + size / 2 * math.log(design_effect))
+        return _Peak(peak, 2 * (peak - mean))
 
 
 def _design_effect(assumed: _Fitted, other: _Fitted) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -56,7 +56,7 @@ class Fit(FitLookup):
     @property
     def leading(self) -> list[str]:
         """The model that the verdict favours, then its closest rival if it has one."""
-        return comparison.leading(self.compare(loo=False))
+        return list(self._leading)
 
     def __repr__(self) -> str:
         table = self.compare(loo=False).iloc[:, :4].to_string(index=False, float_format="%.2f")
@@ -102,8 +102,7 @@ class Fit(FitLookup):
             leave_out: "trial" or "participant". By default participants, where they gave several
                 trials and no model has their effects. The column `left_out` says which.
         """
-        adjusted = self.keep(partial(dependence.table, self), "adjusted")
-        table = comparison.ranking(self.models, adjusted)
+        table = self._ranking.copy(deep=False)
         if not loo:
             return table
         key = ["loo", leave_out] if leave_out else ["loo"]
@@ -366,7 +365,7 @@ class Fit(FitLookup):
 
     def prior_checks(self) -> pd.DataFrame:
         """For each coefficient: whether it presses on a bound, and how far the data moved it."""
-        return prior_checks.table(self.bound.models, self.models)
+        return self._prior_checks.copy(deep=False)
 
     def predictive_checks(self, model: str | None = None) -> pd.DataFrame:
         """Figures of the data beside those of data that `model` simulates, worst miss first."""
@@ -384,7 +383,7 @@ class Fit(FitLookup):
         favoured, closest = self.leading[0], self.leading[-1]
         name = self.model_name(model or favoured)
         rival = self.model_name(rival or (closest if name == favoured else favoured))
-        graded = comparison.graded(self.compare(loo=False))
+        graded = comparison.graded(self._ranking)
         case = self.bound.models, self.models, (name, rival), graded[name] - graded[rival]
         key = f"sensitivity of {name} over {rival}"
         return self.keep(lambda: sensitivity.table(*case, self.seed), key)
@@ -437,6 +436,21 @@ class Fit(FitLookup):
         from blicket.results import storage
 
         return storage.as_netcdf(self, self._from_functions())
+
+    # The report asks for these dozens of times.
+
+    @cached_property
+    def _ranking(self) -> pd.DataFrame:
+        adjusted = self.keep(partial(dependence.table, self), "adjusted")
+        return comparison.ranking(self.models, adjusted)
+
+    @cached_property
+    def _leading(self) -> list[str]:
+        return comparison.leading(self._ranking)
+
+    @cached_property
+    def _prior_checks(self) -> pd.DataFrame:
+        return prior_checks.table(self.bound.models, self.models)
 
     def _against_trials(
         self, wanted: str, model: str, analysis: str, task: str, by: Sequence[str]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from blicket.inference.psis import log_mean_exp
 from blicket.model.bound_model import BoundModel
 from blicket.model.mixture import BoundMixture
 from blicket.results.cross_validation import scores
@@ -46,7 +47,7 @@ def table(fit: FitLookup) -> pd.DataFrame:
 def held_out_scores(model: BoundModel, tasks: Sequence[str], draws: pd.DataFrame) -> pd.Series:
     """ln p(her trials in these tasks), from draws that have not seen those tasks."""
     logs = model.participant_log_likelihoods(tasks, thinned(draws, model, *tasks))
-    return pd.Series(special.logsumexp(logs, axis=1) - np.log(logs.shape[1]), logs.index)
+    return pd.Series(log_mean_exp(logs.to_numpy()), logs.index)
 
 
 def left_out_scores(model: BoundModel, tasks: Sequence[str], draws: pd.DataFrame) -> pd.Series:

@@ -85,7 +85,7 @@ def _judged(lines: pd.DataFrame, figures: np.ndarray) -> pd.DataFrame:
     )
     gap = abs(judged["observed"] - judged["predicted"]) / (lines["step"] * lines["trials"])
     # Some options are never on offer, and two groups may hold the same trials.
-    wanted = figures.any(0) & ~pd.DataFrame(figures.T).duplicated()
+    wanted = figures.any(0) & ~pd.Index([own.tobytes() for own in figures.T]).duplicated()
     judged = judged.assign(gap=gap)[wanted]
     worst_first = judged.sort_values(["misses", "gap"], ascending=False, kind="stable")
     return worst_first[["task", *judged.columns.drop(["task", "step", "gap"])]].reset_index(
