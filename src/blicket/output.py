@@ -97,6 +97,8 @@ def csv_text(frame: "pd.DataFrame") -> str:
     for position, (_, column) in enumerate(frame.items()):
         if column.dtype.kind == "O":
             safe.isetitem(position, _escape_column(column).array)
+        elif column.dtype == "float64":
+            safe.isetitem(position, _spell_numbers(column).array)
     return safe.to_csv(index=False, lineterminator="\n")
 
 
@@ -119,6 +121,14 @@ def _escape_column(column: "pd.Series") -> "pd.Series":
     if not changed:
         return cells
     return cells.map(lambda cell: changed.get(cell, cell) if isinstance(cell, str) else cell)
+
+
+def _spell_numbers(column: "pd.Series") -> "pd.Series":
+    """Each distinct number is spelt once, which is most of the time that a long table takes."""
+    import pandas as pd
+
+    codes, numbers = (column + 0.0).factorize()  # Or else 0 might be spelt as -0.
+    return pd.Series(pd.Categorical.from_codes(codes, list(map(repr, numbers.tolist()))))
 
 
 def _escape(value: Any) -> Any:

@@ -26,6 +26,7 @@ _MOST_TEMPERATURES = 50
 _KEPT_BY_COOLING = 0.3  # The share of the effective draws that a rise in the power may leave.
 _ROUNDS, _ATTEMPTS = 6, 6
 _GOOD_EFFICIENCY = 0.5
+_FINAL_EFFICIENCY = 0.7  # Close to what a t distribution can reach, so adapting would gain nothing.
 _DEFENSIVE = 0.03  # The share of draws that come from as wide as the prior.
 _LEAST_DRAWS = 125  # For each chain. Gives the ESS that is asked of Markov chains.
 _MOST_PER_DRAW = 12
@@ -94,14 +95,15 @@ class _Sampler:
         sample = _Sample(points, values + log_slopes.sum(1) - proposal.log_density(points))
         return sample, values - self.program.scalars(free)[1]
 
-    def first(self, peaks: list[Peak]) -> Proposal:
+    def first(self, peaks: list[Peak], seen: list[_Sample]) -> Proposal:
         """Tempering is not needed for one peak, under light tails, that is close to a normal."""
         at_peaks = self.at_peaks(peaks)
         if len(peaks) == 1 and not self.tails.heavy:
             mixture = _fitted(at_peaks, self.draw(at_peaks, self.round_size)[0])
-            if self.draw(mixture, self.round_size)[0].efficiency > _GOOD_EFFICIENCY / 2:
-                return mixture
-        return self.tempered().joined(at_peaks, 0.5)
+            efficiency = self.draw(mixture, self.round_size)[0].efficiency
+            if efficiency > _GOOD_EFFICIENCY / 2:
+                return mixture if efficiency > _FINAL_EFFICIENCY else self.adapted(mixture, seen)
+        return self.adapted(self.tempered().joined(at_peaks, 0.5), seen)
 
     def tempered(self) -> Proposal:
         """A mixture that has followed prior × likelihood^power from a power of 0 towards 1."""
@@ -169,9 +171,10 @@ def importance_sample(
     """The posterior, or None if the weights stay too uneven. `prior` holds draws of the prior."""
     count = CHAINS * min(max(effort.draws, _LEAST_DRAWS), effort.max_draws)
     sampler = _Sampler(target.program, log_density, prior, budget, rng)
-    mixture, seen = sampler.first(peaks), list[_Sample]()
-    for _ in range(_ATTEMPTS):
-        mixture = sampler.adapted(mixture, seen)
+    seen: list[_Sample] = []
+    mixture = sampler.first(peaks, seen)
+    for attempt in range(_ATTEMPTS):
+        mixture = sampler.adapted(mixture, seen) if attempt else mixture
         sample = sampler.final(mixture, count)
         if _reliable(sample, budget):
             break

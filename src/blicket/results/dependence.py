@@ -10,10 +10,10 @@ the design-based BIC of Lumley and Scott (2015), so nothing is fitted again.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -62,22 +62,28 @@ def adjusted_log_bfs(
 ) -> dict[str, Adjusted]:
     """For each model, the adjusted ln BF for it over the `reference`."""
     fitted = {name: _Fitted(models[name], fit) for name, fit in fits.items()}
-    base, workers = fitted[reference], Workers(cores)
+    base = fitted[reference]
     repeated = any(map(repeats_participants, base.model.observations.values()))
     plain = {name: float((fit.joint - base.fit.joint).value) for name, fit in fits.items()}
-    effects = dict.fromkeys(fits, 1.0)
-    for name, own in fitted.items():
-        if repeated and math.isfinite(plain[name]) and own.fit.joint != base.fit.joint:
-            # What either model explains, such as a group difference, is no sign of dependence.
-            effect = _design_effect(base, own)
-            effects[name] = min(effect, _design_effect(own, base)) if effect > 1 else effect
-    dependent = [name for name in fits if effects[name] > 1]
-    needed = [reference, *dependent] if dependent else []
-    peaks = dict(zip(needed, workers.map(lambda name: fitted[name].peak(), needed), strict=True))
-    changes = {
-        n: peaks[n].change(effects[n]) - peaks[reference].change(effects[n]) for n in dependent
-    }
-    return {name: Adjusted(plain[name] + changes.get(name, 0.0), effects[name]) for name in fits}
+
+    def for_each(names: list[str], compute: Callable[[_Fitted], Any]) -> dict[str, Any]:
+        found = Workers(cores).map(compute, [fitted[name] for name in names])
+        return dict(zip(names, found, strict=True))
+
+    def design_effect(own: _Fitted) -> float:
+        # What either model explains, such as a group difference, is no sign of dependence.
+        effect = _design_effect(base, own)
+        return min(effect, _design_effect(own, base)) if effect > 1 else effect
+
+    differing = [n for n in fits if math.isfinite(plain[n]) and fits[n].joint != base.fit.joint]
+    effects = for_each(differing if repeated else [], design_effect)
+    dependent = [name for name, effect in effects.items() if effect > 1]
+    peaks = for_each([reference, *dependent] if dependent else [], _Fitted.peak)
+    found = {name: Adjusted(plain[name], 1.0) for name in fits}
+    for name in dependent:
+        change = peaks[name].change(effects[name]) - peaks[reference].change(effects[name])
+        found[name] = Adjusted(plain[name] + change, effects[name])
+    return found
 
 
 def repeats_participants(observed: Observations) -> bool:

@@ -9,7 +9,7 @@ from scipy import sparse
 from blicket.inference.summary import LEVEL
 from blicket.model.bound_model import BoundModel
 from blicket.model.families import COUNT, RESPONSE
-from blicket.model.rows import distinct
+from blicket.model.rows import distinct, first_of_each
 from blicket.settings import generator
 
 _MOST_DRAWS = 2000
@@ -175,17 +175,25 @@ def histogram(model: BoundModel, task: str, draws: pd.DataFrame, seed: int) -> p
 
 def binned(predictions: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """Observed and predicted proportions or means in each bin."""
-    sums = predictions[["observed", "mean"]].mul(predictions["trials"], axis=0)
-    keys = [predictions[column] for column in (*by, "option")]
-    bins = sums.assign(trials=predictions["trials"]).groupby(keys, observed=True).sum()
-    return bins.assign(
-        observed=bins["observed"] / bins["trials"], predicted=bins.pop("mean") / bins["trials"]
-    ).reset_index()
+    keys = [*by, "option"]
+    groups = numbered(predictions, keys)
+    inside = np.flatnonzero(groups >= 0)
+    groups, trials = groups[inside], predictions["trials"].to_numpy()[inside]
+    totals = np.bincount(groups, trials).astype(trials.dtype)
+    observed, predicted = (
+        np.bincount(groups, trials * predictions[column].to_numpy()[inside]) / totals
+        for column in ("observed", "mean")
+    )
+    bins = predictions[keys].iloc[inside[first_of_each(groups)]].reset_index(drop=True)
+    return bins.assign(observed=observed, trials=totals, predicted=predicted)
 
 
 def numbered(table: pd.DataFrame, by: list[str]) -> np.ndarray:
     """The position of each row's group among the groups in order, or -1 if a value is missing."""
-    return table.groupby(by, observed=True).ngroup().fillna(-1).to_numpy(int)
+    known = np.all([table[column].notna() for column in by], axis=0)
+    groups = np.full(len(table), -1)
+    groups[known] = pd.factorize(distinct(table, by)[1][known], sort=True)[0]
+    return groups
 
 
 def with_age_group(rows: pd.DataFrame) -> pd.DataFrame:

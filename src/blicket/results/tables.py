@@ -63,4 +63,4 @@ def labelled(table: pd.DataFrame, **labels: str) -> pd.DataFrame:
     """With labels and the index as first columns. A user's column of the same name yields."""
     clashes = {name: f"{name} (data)" for name in (*labels, table.index.name)}
     table = table.rename(columns=clashes).reset_index()
-    return table.assign(**labels)[[*labels, *table.columns]]
+    return pd.concat([pd.DataFrame(labels, table.index), table], axis=1)
