@@ -93,12 +93,13 @@ def replace_file(path: Path, content: bytes) -> None:
 
 def csv_text(frame: "pd.DataFrame") -> str:
     """The columns as CSV, with numbers in full and no label that a spreadsheet would run."""
+    frame = frame.reset_index(drop=True)
     safe = frame.rename(columns=_escape)
     for position, (_, column) in enumerate(frame.items()):
         if column.dtype.kind == "O":
-            safe.isetitem(position, _escape_column(column).array)
+            safe.isetitem(position, _escape_column(column))
         elif column.dtype == "float64":
-            safe.isetitem(position, _spell_numbers(column).array)
+            safe.isetitem(position, _spell_numbers(column))
     return safe.to_csv(index=False, lineterminator="\n")
 
 
@@ -124,11 +125,13 @@ def _escape_column(column: "pd.Series") -> "pd.Series":
 
 
 def _spell_numbers(column: "pd.Series") -> "pd.Series":
-    """Each distinct number is spelt once, which is most of the time that a long table takes."""
+    """Each distinct number is spelt once, since spelling takes most of a long table's time."""
+    import numpy as np
     import pandas as pd
 
     codes, numbers = (column + 0.0).factorize()  # Or else 0 might be spelt as -0.
-    return pd.Series(pd.Categorical.from_codes(codes, list(map(repr, numbers.tolist()))))
+    spelt = np.array([*map(repr, numbers.tolist()), None], dtype=object)
+    return pd.Series(spelt[codes], dtype=object)
 
 
 def _escape(value: Any) -> Any:

@@ -26,10 +26,7 @@ def progress_bar(title: str, wanted: bool | None) -> Iterator[Progress]:
 
     shares: dict[str, float] = {}
     columns = *progress.Progress.get_default_columns()[:3], progress.TimeElapsedColumn()
-    shown = console.Console(stderr=True)
-    # A file gets only the finished bar, so drawing it meanwhile would be wasted.
-    live = shown.is_terminal or shown.is_jupyter
-    with progress.Progress(*columns, console=shown, auto_refresh=live, refresh_per_second=4) as bar:
+    with progress.Progress(*columns, console=console.Console(stderr=True)) as bar:
         task = bar.add_task(title, total=None)
 
         def report(name: str, share: float) -> None:

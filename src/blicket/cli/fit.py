@@ -1,6 +1,9 @@
 """Commands that check and fit a study."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -124,6 +127,17 @@ def warn_briefly(texts: Sequence[str], most: int) -> None:
         warn(text)
 
 
+@contextmanager
+def _importing() -> Iterator[None]:
+    """What importing makes stays to the end, so the garbage collector need never look at it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _fit_and_write(
     bound: "BoundStudy",
     out: Path,
@@ -134,15 +148,16 @@ def _fit_and_write(
     draws: int | None = None,
     max_draws: int | None = None,
 ) -> "Fit":
-    from blicket.fitting.fitting import fitting
-    from blicket.inference.effort import Effort
-    from blicket.report.results import check_folder, expect_writing, write_results
-    from blicket.results.fit import Fit
+    with _importing():
+        from blicket.fitting.fitting import fitting
+        from blicket.inference.effort import Effort
+        from blicket.report.results import check_folder, expect_writing, write_results
+        from blicket.results.fit import Fit
 
     effort, formats = Effort.of(draws, max_draws), figure_formats(figures)
     check_folder(out, formats)
     _warn_of_data(bound)
-    with progress_bar("Fitting", True) as bar:
+    with progress_bar("Fitting", None) as bar:
         expect_writing(bar)
         with fitting(
             bound, effort, seed, "plug-in" if plug_in else "integrate", progress=bar
@@ -179,10 +194,12 @@ def _conclude(fitted: "Fit", out: Path, summary: str = "") -> None:
 def _bind(
     study: str, data: list[Path] | None, models: str | None, fix: list[str] | None
 ) -> "BoundStudy":
-    from blicket.papers.bundled import default_data, load_study
+    with _importing():
+        from blicket.papers.bundled import default_data, load_study
 
     fixed = named_numbers("--fix", fix, float)
     paths = data or [default_data(study)]
-    return load_study(study).check(
-        paths if len(paths) > 1 else paths[0], models=models, fixed=fixed
-    )
+    declared = load_study(study)
+    with _importing():  # `check` needs it, but a fault in the study file is told without the wait.
+        import_module("blicket.model.binding")
+    return declared.check(paths if len(paths) > 1 else paths[0], models=models, fixed=fixed)

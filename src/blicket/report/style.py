@@ -273,7 +273,7 @@ def reference(panel: Axes, level: float | None, axis: str = "y") -> None:
             Line2D(x, y, transform=getattr(panel, f"get_{axis}axis_transform")(), **look)
         )
         panel.update_datalim([(level, level)], updatex=axis == "x", updatey=axis == "y")
-        panel.autoscale(None)
+        panel.autoscale(None)  # type: ignore[arg-type]  # Rescales later, unless limits are set.
 
 
 def shade(panel: Axes, x: Any, low: Any, high: Any, colour: Any, alpha: float = 0.2) -> None:
