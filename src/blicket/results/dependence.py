@@ -76,7 +76,10 @@ def adjusted_log_bfs(
         return min(effect, _design_effect(own, base)) if effect > 1 else effect
 
     differing = [n for n in fits if math.isfinite(plain[n]) and fits[n].joint != base.fit.joint]
-    effects = for_each(differing if repeated else [], design_effect)
+    effects = {}
+    if repeated and differing:
+        _ = base.distributions  # Or else each thread would work them out.
+        effects = for_each(differing, design_effect)
     dependent = [name for name, effect in effects.items() if effect > 1]
     peaks = for_each([reference, *dependent] if dependent else [], _Fitted.peak)
     found = {name: Adjusted(plain[name], 1.0) for name in fits}

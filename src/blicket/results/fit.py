@@ -383,7 +383,7 @@ class Fit(FitLookup):
         favoured, closest = self.leading[0], self.leading[-1]
         name = self.model_name(model or favoured)
         rival = self.model_name(rival or (closest if name == favoured else favoured))
-        graded = comparison.graded(self._ranking)
+        graded = comparison.graded(self.compare(loo=False))
         case = self.bound.models, self.models, (name, rival), graded[name] - graded[rival]
         key = f"sensitivity of {name} over {rival}"
         return self.keep(lambda: sensitivity.table(*case, self.seed), key)
