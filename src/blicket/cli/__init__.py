@@ -42,6 +42,9 @@ def main() -> None:
     sys.unraisablehook = _keep_interrupts
     # The matrices here are small, and BLAS's threads would spin from the moment that it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Having freed a block this large, glibc keeps memory for NumPy's next temporary array, rather
+    # than give it back and fetch it again page by page (see M_MMAP_THRESHOLD in `man mallopt`).
+    bytes(30_000_000)
     gc.set_threshold(100_000)  # Importing and tracing make many objects, and little garbage.
     # Skips the slow last garbage collection, so no file may rely on that to be closed.
     atexit.register(gc.freeze)
