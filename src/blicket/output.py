@@ -93,10 +93,13 @@ def replace_file(path: Path, content: bytes) -> None:
 
 def csv_text(frame: "pd.DataFrame") -> str:
     """The columns as CSV, with numbers in full and no label that a spreadsheet would run."""
+    frame = frame.reset_index(drop=True)
     safe = frame.rename(columns=_escape)
     for position, (_, column) in enumerate(frame.items()):
         if column.dtype.kind == "O":
-            safe.isetitem(position, _escape_column(column).array)
+            safe.isetitem(position, _escape_column(column))
+        elif column.dtype == "float64":
+            safe.isetitem(position, _spell_numbers(column))
     return safe.to_csv(index=False, lineterminator="\n")
 
 
@@ -121,6 +124,16 @@ def _escape_column(column: "pd.Series") -> "pd.Series":
     return cells.map(lambda cell: changed.get(cell, cell) if isinstance(cell, str) else cell)
 
 
+def _spell_numbers(column: "pd.Series") -> "pd.Series":
+    """Each distinct number is spelt once, since spelling takes most of a long table's time."""
+    import numpy as np
+    import pandas as pd
+
+    codes, numbers = (column + 0.0).factorize()  # Or else 0 might be spelt as -0.
+    spelt = np.array([*map(repr, numbers.tolist()), None], dtype=object)
+    return pd.Series(spelt[codes], dtype=object)
+
+
 def _escape(value: Any) -> Any:
     if not isinstance(value, str):
         return value
@@ -137,8 +150,9 @@ def _write(
     written: _Ledger = {}
     for name, content in files.items():
         text = content if isinstance(content, str | bytes) else csv_text(content)
-        replace_file(stage / "new" / name, text.encode() if isinstance(text, str) else text)
-        written[name] = [_checksum(stage / "new" / name)]
+        data = text.encode() if isinstance(text, str) else text
+        replace_file(stage / "new" / name, data)
+        written[name] = [hashlib.sha256(data).hexdigest()]
 
     ledger = _read_ledger(folder)
     _refuse_foreign(folder, files, ledger)  # again, now that no other run can write

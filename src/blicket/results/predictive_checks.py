@@ -53,13 +53,13 @@ def table(bound: BoundStudy, name: str, draws: pd.DataFrame, seed: int) -> pd.Da
         checks = [_means(observed, bin_columns(bound, task), task_labels(bound, task))]
         if not observed.family.predicts_proportions:
             checks.append(_shares(observed))
-        data_sets = _data_sets(model, task, few, seed, sizes[task])
+        data_sets = _real_and_simulated(model, task, few, seed, sizes[task])
         columns.append([np.hstack([own.figures(data) for own in checks]) for data in data_sets])
         lines += [own.lines.assign(task=task) for own in checks]
     return _judged(pd.concat(lines, ignore_index=True), np.hstack(columns))
 
 
-def _data_sets(
+def _real_and_simulated(
     model: BoundModel, task: str, draws: pd.DataFrame, seed: int, size: int
 ) -> Iterator[pd.DataFrame]:
     """The real responses, and then simulated ones for each draw."""
@@ -85,7 +85,7 @@ def _judged(lines: pd.DataFrame, figures: np.ndarray) -> pd.DataFrame:
     )
     gap = abs(judged["observed"] - judged["predicted"]) / (lines["step"] * lines["trials"])
     # Some options are never on offer, and two groups may hold the same trials.
-    wanted = figures.any(0) & ~pd.DataFrame(figures.T).duplicated()
+    wanted = figures.any(0) & ~pd.Index([own.tobytes() for own in figures.T]).duplicated()
     judged = judged.assign(gap=gap)[wanted]
     worst_first = judged.sort_values(["misses", "gap"], ascending=False, kind="stable")
     return worst_first[["task", *judged.columns.drop(["task", "step", "gap"])]].reset_index(
