@@ -187,13 +187,19 @@ def test_a_gradient_that_is_nan_where_there_is_mass_is_refused_with_its_point(to
     assert -5 < caught.value.point[0] < shift
 
 
-def steep_funnel(xp, x):
-    """The width's log has twice the usual funnel's SD."""
-    return funnel(xp, x) + x[..., 0] ** 2 / 24
+def test_a_funnel_is_sampled_down_to_its_neck(toy, hmc):
+    posterior = hmc(toy(funnel, 3))
+    assert not posterior.problems
+    assert posterior.summary.loc["x0", ["mean", "sd"]].tolist() == pytest.approx([0, 3], abs=0.3)
+    assert posterior.log_evidence == pytest.approx(np.log(3 * (2 * np.pi) ** 1.5), abs=0.1)
+
+
+def cliff(xp, x):
+    return standard_normal(xp, x) - 1e9 * xp.maximum(x[..., 0] - 1, 0)
 
 
 def test_divergences_lead_to_retuning(toy, hmc):
-    posterior = hmc(toy(steep_funnel, 3), max_draws=1000, evidence=False)
+    posterior = hmc(toy(cliff, 3), max_draws=1000, evidence=False)
     assert any("retuned" in note for note in posterior.notes)
 
 

@@ -157,7 +157,7 @@ def _fit_and_write(
     effort, formats = Effort.of(draws, max_draws), figure_formats(figures)
     check_folder(out, formats)
     _warn_of_data(bound)
-    with progress_bar("Fitting", None) as bar:
+    with progress_bar("Fitting", True) as bar:
         expect_writing(bar)
         with fitting(
             bound, effort, seed, "plug-in" if plug_in else "integrate", progress=bar

@@ -158,7 +158,7 @@ def _distinct(
 ) -> list[Peak]:
     """Merge the optimiser's end points unless a valley lies between them."""
     left, peaks, least = np.argsort(-heights), list[Peak](), -np.inf
-    largest_volume = np.log(np.sqrt(2 * np.pi) * _WIDEST * spread).sum()
+    largest_volume = _largest_log_volume(spread)
     while len(left) and len(peaks) < _MOST_PEAKS and heights[left[0]] + largest_volume > least:
         top, left = left[0], left[1:]
         gaps = points[left] - points[top]
@@ -175,6 +175,10 @@ def _distinct(
         peaks.append(Peak(points[top], scale, covariance, log_mass, 1 + int(joined.sum())))
         left, least = left[~joined], max(least, log_mass - _doubt(len(spread)))
     return sorted((p for p in peaks if p.log_mass > least), key=lambda peak: -peak.log_mass)
+
+
+def _largest_log_volume(spread: np.ndarray) -> float:
+    return np.log(np.sqrt(2 * np.pi) * _WIDEST * spread).sum()
 
 
 def _narrowed(
@@ -197,7 +201,7 @@ def _laplace(
     scale = np.minimum(scale, _WIDEST * spread)
     if len(point) > _MOST_FOR_HESSIAN:
         # The optimiser's scales would make the volume wrong by a hundred nats, so all get the same.
-        return scale**2, np.log(np.sqrt(2 * np.pi) * _WIDEST * spread).sum()
+        return scale**2, _largest_log_volume(spread)
     steps = np.diag(0.3 * scale)
     values, slopes = gradient(np.vstack([point - steps, point + steps]))
     hessian = np.diag(scale**-2)
