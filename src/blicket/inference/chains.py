@@ -22,6 +22,7 @@ _MOST_CORRECTIONS, _MANY_DIVERGENT = 10, 0.3
 _STUCK_NATS = 25
 
 _QUARTER_TURN = np.pi / 2  # In this time, a standard normal forgets where it was.
+_LEAST_TURNS = 1.25  # Going a little further makes each draw offset the last.
 _JITTER = 0.4  # Durations vary by this share either way, so that none keeps coming full circle.
 _TOLERANCE = 3.0  # A trajectory whose energy changes by more is tried again with smaller steps.
 _LARGEST_STEP = 1.0  # Larger ones can suit the bulk of a density, but stick in its tails.
@@ -49,13 +50,18 @@ class Chains:
         """With a new chain at each of these points, in place of the present ones."""
         white = self.geometry.whiten(points, self.compiled.program)
         starts = zip(white, *self.compiled.evaluate(self.geometry, white), strict=True)
-        members = (Chain(*start, np.log(self.step_size), 0 * white[0]) for start in starts)
+        members = (
+            Chain(*start, np.log(self.step_size), np.zeros(white.shape[1])) for start in starts
+        )
         return replace(self, members=tuple(members), rng=np.random.default_rng(rng.integers(2**63)))
 
     def advanced(
         self, count: int, *, tune_towards: float = 0, retry: bool = True
     ) -> tuple["Chains", Trace]:
-        """Also gives the next draws. Each chain can steer its step size to an acceptance rate."""
+        """Also gives the next draws. Each chain can steer its step size to an acceptance rate.
+
+        Unless it does, or `retry` is off, a trajectory that fails is tried with smaller steps.
+        """
         rng, dimension = deepcopy(self.rng), self.compiled.program.dimension
         normal = rng.standard_normal((count, len(self.members), 2 + dimension)).swapaxes(0, 1)
         moves = self._moves(special.ndtr(normal[..., :2]), tune_towards, retry)
@@ -127,7 +133,7 @@ class Chains:
         tails = self.prior_tails or self.geometry.tails
         geometry, variance = self.compiled.learn_geometry(tails, points)
         # A wider normal would need √variance quarter turns. What bends or narrows needs more.
-        duration = _QUARTER_TURN * max(1.25, min(variance, 2 * np.sqrt(variance)))
+        duration = _QUARTER_TURN * max(_LEAST_TURNS, min(variance, 2 * np.sqrt(variance)))
         return replace(self, geometry=geometry, prior_tails=tails, duration=duration, members=())
 
     def _tuned(self, acceptance: float, rounds: tuple[int, ...]) -> "Chains":

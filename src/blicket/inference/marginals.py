@@ -38,7 +38,8 @@ class Tails(NamedTuple):
     def refined(self, draws: np.ndarray) -> "Tails":
         """With tails of the posterior's own, for any column of draws that clearly needs them."""
         low, median, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=0)
-        trials = [self, *(Tails(median, times * (high - low) + 1e-12) for times in _WIDTHS)]
+        middle = np.maximum(high - low, draws.std(0) / 10) + 1e-12  # Chains may have stood still.
+        trials = [self, *(Tails(median, times * middle) for times in _WIDTHS)]
         costs = np.array([own._misfit(draws) for own in trials])
         costs[0] -= _LEAST_GAIN / len(draws)
         return Tails(*np.array(trials)[costs.argmin(0), :, range(len(median))].T)
@@ -48,9 +49,8 @@ class Tails(NamedTuple):
         light = self.whiten(draws)
         skew = Skew.learn(light)
         even = skew.whiten(light)
-        return np.log(even.std(0) + 1e-12) + (skew.restore(even)[1] + self.restore(light)[1]).mean(
-            0
-        )
+        log_slopes = skew.restore(even)[1] + self.restore(light)[1]
+        return np.log(even.std(0) + 1e-12) + log_slopes.mean(0)
 
     @property
     def heavy(self) -> bool:
