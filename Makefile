@@ -8,7 +8,9 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 demo: $(VENV)/has-all
 	$(BIN)/blicket demo --out demo
 
+# Where Python writes no bytecode, each command that a test starts would compile the source anew.
 test: $(VENV)/has-test
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/has-lint
@@ -23,6 +25,7 @@ verify: $(VENV)/has-test
 	$(BIN)/pytest -m verify $(ARGS)
 
 bench: $(VENV)/has-bench
+	$(BIN)/python -m compileall -q src
 	$(if $(ARGS),,$(BIN)/python benchmarks/loading.py)
 	$(if $(ARGS),,$(BIN)/python -m benchmarks.features)
 	$(if $(ARGS),,$(BIN)/python -m benchmarks.models)

@@ -87,6 +87,7 @@ def test_the_rest_of_the_gallery(tmp_path):
     assert (abs(found["mean"] - [0.8, 0.95, 20]) < 3 * found["sd"]).all()
 
 
+@pytest.mark.verify
 def test_politeness(authors_data):
     study = Study.from_toml(CASES / "politeness.toml")
     fit = study.fit(authors_data / "politeness", models="full,no_presenting")

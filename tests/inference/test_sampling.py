@@ -76,13 +76,14 @@ def gumbels(xp, x):
     return -(x + xp.exp(-x)).sum(-1)
 
 
-@pytest.mark.parametrize("duration", [1.5, 4, 10])
+@pytest.mark.parametrize("duration", [1.5, 4, pytest.param(10, marks=pytest.mark.verify)])
 def test_moves_keep_a_skewed_density_even_with_a_coarse_step(toy, duration):
     trace = chains_at(toy(gumbels, 3), np.zeros((1, 3)), 1.0, duration).advanced(50_000)[1]
     assert trace.acceptance.mean() < 0.9  # So a missing correction would show.
     assert stats.kstest(trace.positions.ravel(), stats.gumbel_r.cdf).statistic < 0.01
 
 
+@pytest.mark.verify
 def test_retries_carry_a_coarse_step_into_the_neck_of_a_funnel(toy):
     chains = chains_at(toy(funnel, 3), np.zeros((4, 3)), 0.5, 4)
 

@@ -227,6 +227,7 @@ def test_the_hyperbole_likelihood(authors_data):
     assert evidence(fit).item() == pytest.approx(3881.9308, abs=1e-4)
 
 
+@pytest.mark.verify
 def test_the_hyperbole_evidences(authors_data):
     fit = Study.from_toml(HYPERBOLE).fit(authors_data / "hyperbole")
     expected = {"full": 4378.76, "no_affect": -1612.54, "no_rounding": 3436.81}

@@ -31,7 +31,8 @@ def means(fit, model, analysis):
     return {f"mean.{case}.{name}": value for name, value in values.items()}
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(s, marks=pytest.mark.verify) for s in (1, 2))])
+@pytest.mark.verify
+@pytest.mark.parametrize("seed", range(3))
 def test_every_row_holds(authors_data, reference, assert_holds, seed):
     study = load_study("information-integration")
     fit = study.fit(authors_data / "information-integration", seed=seed)

@@ -59,6 +59,7 @@ def test_a_rival_that_cannot_give_the_data_is_beaten(coin):
     assert result.table()["power"].item() == 1
 
 
+@pytest.mark.verify
 def test_recovery_matches_the_conjugate_posterior_and_enumeration(coin, tmp_path):
     result = recover(coin, 5, 100, prior=True, cores=1)
     right = result.estimates["mean"] * 22 - 1
