@@ -122,3 +122,20 @@ def test_only_heavy_tails_are_drawn_in():
     light = Tails.none(3).refined(draws).whiten(draws)
     np.testing.assert_allclose(light[:, [0, 2]], draws[:, [0, 2]])
     assert stats.kurtosis(light[:, 1]) < 1 < 3 < stats.kurtosis(draws[:, 1])
+
+
+@pytest.mark.parametrize("size", [3, 30])
+def test_a_thin_straight_ridge_is_left_straight(toy, size):
+    precision = np.eye(size) + 1e6
+    normal = stats.multivariate_normal(cov=np.linalg.inv(precision), seed=0)
+    program = toy(lambda xp, x: -((x @ precision) * x).sum(-1) / 2, size).program
+
+    def gradient(geometry, white):
+        return jax.grad(lambda at: geometry.log_density(program, (), at).sum())(white)
+
+    load_jax()
+    geometry = learn(
+        program, Tails.none(size), normal.rvs(500), lambda *at: np.array(gradient(*at))
+    ).geometry
+    white = geometry.whiten(normal.rvs(500), program)
+    assert np.mean((white + gradient(geometry, white)) ** 2) < 0.1

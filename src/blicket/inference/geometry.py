@@ -149,15 +149,12 @@ def learn(program: DensityProgram, tails: Tails, points: np.ndarray, gradient: G
     """From draws (draw, coordinate), and a function that gives gradients in any geometry."""
     unit = Geometry.unit(program)
     scores = brackets_of(program, gradient(unit, points)) if program.shapes else []
-    scalars = points[:, : program.free]
-    own = tails.refined(scalars)
-    skew = Skew.learn(own.whiten(scalars))
     after = partial(_learn, program, points, scores, gradient)
-    best, divergence = after(unit._replace(tails=own), skew)
-    if skew.skew.any() or (own.width != tails.width).any():  # Either bends a thin, straight ridge.
-        plain, other = after(unit._replace(tails=tails), Skew.none(program.free))
-        best = plain if other < divergence else best
-    return best
+    plain, divergence = after(unit._replace(tails=tails), curved=False)
+    # Any curve in the map would also bend a thin, straight ridge, so it must prove itself.
+    own = tails.refined(points[:, : program.free])
+    curved, other = after(unit._replace(tails=own), curved=True)
+    return curved if other < divergence else plain
 
 
 def _learn(
@@ -166,19 +163,22 @@ def _learn(
     scores: list[np.ndarray],
     gradient: Gradient,
     geometry: Geometry,
-    skew: Skew,
+    *,
+    curved: bool,
 ) -> tuple[Learnt, float]:
-    """All that follows the scalars' tails and skew, and the Fisher divergence that is left.
+    """All that follows the scalars' tails, and the Fisher divergence that is left.
 
-    `scores` are the gradients in each bracket's own coordinates.
+    `scores` are the gradients in each bracket's own coordinates. Only a `curved` geometry has a
+    skew and a bend.
     """
     light = geometry.tails.whiten(points[:, : program.free])
-    bend = Bend.learn(skew.whiten(light))
+    skew = Skew.learn(light, straight=not curved)
+    bend = Bend.learn(skew.whiten(light)) if curved else geometry.bend
     given = _Scalars.of(program, geometry.tails, light, bend.whiten(skew.whiten(light))).given
     own = brackets_of(program, points)
     learnt = list(map(Conditional.learnt, geometry.conditionals, given, own, scores))
     skewed = _joined(light, (white for _, white in learnt))
-    skew = skew.followed_by(Skew.learn(skewed[:, program.free :]))
+    skew = skew.followed_by(Skew.learn(skewed[:, program.free :], straight=not curved))
     geometry = geometry._replace(skew=skew, bend=bend, conditionals=tuple(c for c, _ in learnt))
     shaped = bend.whiten(skew.whiten(skewed))
     gradients = gradient(geometry, shaped)

@@ -78,12 +78,13 @@ class Skew(NamedTuple):
         return cls(np.zeros(size), np.ones(size), np.zeros(size))
 
     @classmethod
-    def learn(cls, draws: np.ndarray) -> "Skew":
+    def learn(cls, draws: np.ndarray, *, straight: bool = False) -> "Skew":
         """For each column of draws, from how far its median is from the middle of its range."""
         low, median, high = np.quantile(draws, special.ndtr([-_FAR, 0, _FAR]), axis=0)
         width = (high - low) / (2 * _FAR) + 1e-12
         skew = (low + high - 2 * median) / (2 * width * (np.sqrt(1 + _FAR**2) - 1))
-        skew = np.where(skew**2 * len(draws) > _NOISE, skew.clip(-_MOST_SKEW, _MOST_SKEW), 0)
+        clear = (skew**2 * len(draws) > _NOISE) & (not straight)
+        skew = np.where(clear, skew.clip(-_MOST_SKEW, _MOST_SKEW), 0)
         return cls(median - skew * width, width, skew)
 
     def first(self, count: int) -> "Skew":
