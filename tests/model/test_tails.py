@@ -52,3 +52,22 @@ def test_a_logit_link_is_exact_near_both_ends(log_odds, alignment):
     value, slope = load_jax().value_and_grad(log_likelihood)(point)
     assert [log_likelihood(point), float(value)] == pytest.approx([expected] * 2, rel=1e-12)
     assert float(slope[0]) == pytest.approx(-np.tanh(log_odds / 2), abs=1e-12)
+
+
+@pytest.mark.parametrize("score", [-20.0, -9.0, 0.3, 9.0, 20.0])
+def test_a_probit_link_is_exact_near_both_ends(score):
+    study = Study(
+        tasks={"t": {"kind": "common_ground"}},
+        parameters={"common_ground": {"link": "probit", "priors": "Normal(0, 100)"}},
+    )
+    (block,) = split(study.check(pd.DataFrame({"correct": [0, 1]})).models["base"], ["t"], {})
+
+    def log_likelihood(scalars):
+        return block.program.log_likelihood(scalars, [], block.data)
+
+    normal, point = stats.norm, np.array([score])
+    expected = normal.logcdf(score) + normal.logsf(score)
+    value, slope = load_jax().value_and_grad(log_likelihood)(point)
+    assert [log_likelihood(point), float(value)] == pytest.approx([expected] * 2, rel=1e-9)
+    expected_slope = normal.pdf(score) * (1 / normal.cdf(score) - 1 / normal.sf(score))
+    assert float(slope[0]) == pytest.approx(expected_slope, rel=1e-9)

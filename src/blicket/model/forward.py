@@ -161,10 +161,9 @@ def lay_out(
         trials = _shape(own)[-RANK:]
         variables[name] = Variable(trials, _bounds(task.uses[name], value))
         # Equations take log odds, so that 1 minus a probability is exact however near 1 it is.
-        if value.link == "logit" and not (
-            kind.custom or name in (NOISE, *task.response.parameters)
-        ):
-            inputs[name] = replace(value, link="identity"), own
+        for_equations = not (kind.custom or name in (NOISE, *task.response.parameters))
+        if for_equations and LINKS[value.link].log_odds:
+            inputs[name] = replace(value, as_log_odds=True), own
             variables[name] = Variable(trials, log_odds=True)
     chosen = statistics != 0 if scored and isinstance(family, Choice) else None
     rule, arrays, options = kind.prepare(Request(encoded, variables, chosen))

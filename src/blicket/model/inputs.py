@@ -49,6 +49,7 @@ class Input:
     table: tuple[int, ...] = ()  # The sizes of a table's dimensions.
     start: int = 0  # The scalar that the design's first column multiplies.
     effects: tuple[tuple[int, range], ...] = ()  # For each group: which effects, and which terms.
+    as_log_odds: bool = False  # Whether a probability is given as its log odds.
 
     def __call__(self, data: InputData, scalars: Array, effects: Sequence[Array]) -> Array:
         """From scalars (name, ...) and effects (term, level, ...) to (*table, ..., *grid)."""
@@ -62,7 +63,8 @@ class Input:
                 value, effect, column = align((value, 0), (effect, 0), (column, 0))
                 shape = np.broadcast_shapes(value.shape, effect.shape, column.shape)
                 value = spread(value, shape) + spread(effect, shape) * column
-        value = LINKS[self.link].inverse(kept(value) if self.effects else value)
+        link, value = LINKS[self.link], kept(value) if self.effects else value
+        value = link.log_odds(value) if self.as_log_odds and link.log_odds else link.inverse(value)
         if not self.table:
             return value
         xp, batch = namespace(value), value.ndim - len(self.table) - RANK

@@ -12,13 +12,21 @@ class LinkFunction(NamedTuple):
     forward: Callable[[Array], Array]
     inverse: Callable[[Array], Array]
     large_change: float  # On the link's scale. Default priors are sized by it.
+    # If the inverse is a probability, its log odds, from which 1 minus it follows without rounding.
+    log_odds: Callable[[Array], Array] | None = None
+
+
+def _special(name: str) -> Callable[[Array], Array]:
+    return lambda x: getattr(scipy_for(x, "special"), name)(x)
+
+
+def _probit_log_odds(x: Array) -> Array:
+    return _special("log_ndtr")(x) - _special("log_ndtr")(-x)
 
 
 LINKS: dict[Link, LinkFunction] = {
     "identity": LinkFunction(lambda x: x, lambda x: x, 5.0),
-    "logit": LinkFunction(lambda p: scipy_for(p, "special").logit(p), sigmoid, 2.0),
-    "probit": LinkFunction(
-        lambda p: scipy_for(p, "special").ndtri(p), lambda x: scipy_for(x, "special").ndtr(x), 1.0
-    ),
+    "logit": LinkFunction(_special("logit"), sigmoid, 2.0, lambda x: x),
+    "probit": LinkFunction(_special("ndtri"), _special("ndtr"), 1.0, _probit_log_odds),
     "log": LinkFunction(lambda x: namespace(x).log(x), lambda x: namespace(x).exp(x), 2.0),
 }
