@@ -38,7 +38,8 @@ def _with_gradient_of(mantissa: Array, scale: Array) -> Array:
     """The mantissa, with the gradient that mantissa × exp(scale) has, over exp(scale)."""
     xp = namespace(mantissa, scale)
     if xp is np:
-        return np.broadcast_to(mantissa, np.broadcast(mantissa, scale).shape)
+        shape = np.broadcast(mantissa, scale).shape
+        return mantissa if np.shape(mantissa) == shape else np.broadcast_to(mantissa, shape)
     return _jax_with_gradient_of()(*xp.broadcast_arrays(xp.asarray(mantissa), xp.asarray(scale)))
 
 

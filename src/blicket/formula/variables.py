@@ -96,8 +96,9 @@ def _evaluate(node: FormulaNode, frame: pd.DataFrame, scales: Scales) -> np.ndar
 
 
 def _as_numbers(name: str, values: pd.Series) -> np.ndarray:
-    plain = values if is_numeric_dtype(values) else values.astype(object)
-    converted = pd.to_numeric(plain, errors="coerce")
+    if is_numeric_dtype(values):
+        return values.to_numpy(dtype=float)
+    converted = pd.to_numeric(values.astype(object), errors="coerce")
     if converted.hasnans:
         text = values[converted.isna()]
         raise InputError(

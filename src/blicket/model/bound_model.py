@@ -33,6 +33,7 @@ from blicket.study.rivals import Rival
 from blicket.study.task import Use
 
 _VALUES_IN_MEMORY = 2_000_000
+_VALUES_AT_ONCE = 250_000  # With fewer, Python's overhead outweighs what the cache saves.
 _MANY_OPTIONS = 50
 
 Slices = Iterator[tuple[slice, np.ndarray]]  # Values for a manageable slice of rows at a time.
@@ -319,7 +320,7 @@ def _over_draws(
     """A function of scalars and effects, as (entry, draw, cell), for a few draws at a time."""
     scalars, effects = unknowns.values(draws, seed)
     size, least = (program.rule.size, program.least_draws) if program else (1, 1)
-    for few in chunks(len(draws), max(math.prod(grid.shape), size), least=least):
+    for few in chunks(len(draws), max(math.prod(grid.shape), size), _VALUES_AT_ONCE, least):
         chunk = [values[..., few] for values in (scalars, *effects)]
         shape = (chunk[0].shape[1], *grid.shape)
         with np.errstate(all="ignore"):

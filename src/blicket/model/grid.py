@@ -19,7 +19,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from blicket.model.rows import distinct, first_of_each
+from blicket.model.rows import distinct, distinct_ranks, first_of_each, ranks
 
 RANK = 3  # Every grid has this many axes, the first ones of length 1 if need be.
 
@@ -56,24 +56,26 @@ class Grid:
         others: Collection[pd.DataFrame] = (),
     ) -> "Grid":
         """With at most `slack` cells for each distinct row, or else a single axis."""
-        columns = tuple(columns)
-        first, cell = distinct(rows, columns)
-        cells = rows.iloc[first]
-        axes = _axes(cells, [(column,) for column in columns] or [()], slack)
+        series = {column: rows[column] for column in columns}
+        ranked = {column: ranks(own) for column, own in series.items()}
+        cells, cell = distinct_ranks(ranked.values(), len(rows))
+        axes = _axes({column: own[cells] for column, own in ranked.items()}, len(cells), slack)
         shape, positions = [1] * (RANK - len(axes)), []
         laid: dict[str, tuple[pd.Series, np.ndarray]] = {}
         for own, (first, position) in axes.items():
-            values = cells.iloc[first][list(own)]
-            if pad:
+            values, size = {column: series[column].iloc[cells[first]] for column in own}, len(first)
+            if pad and own:
                 # Where other tasks' values fit in the padding, the tasks can share their work.
-                pool = pd.concat([values, *(o[list(own)] for o in others if set(own) <= set(o))])
-                every, place = distinct(pool, own)
-                if padded(len(every)) == padded(len(values)):
-                    values, position = pool.iloc[every], place[position]
-            shape.append(padded(len(values)) if pad else len(values))
+                sharing = [other for other in others if set(own) <= set(other)]
+                pool = {c: pd.concat([values[c], *(other[c] for other in sharing)]) for c in own}
+                every, place = distinct_ranks(map(ranks, pool.values()), len(pool[own[0]]))
+                if padded(len(every)) == padded(size):
+                    values = {column: pooled.iloc[every] for column, pooled in pool.items()}
+                    size, position = len(every), place[position]
+            shape.append(padded(size) if pad else size)
             along = [1] * RANK
             along[len(shape) - 1] = shape[-1]
-            which = np.resize(np.arange(len(values)), along)
+            which = np.resize(np.arange(size), along)
             laid |= {column: (values[column], which) for column in own}
             positions.append(position)
         position = np.ravel_multi_index(positions, shape[-len(axes) :])
@@ -115,9 +117,10 @@ class Grid:
         return pd.DataFrame({c: values.array for c, values in taken.items()}, index=index), shape
 
 
-def _axes(cells: pd.DataFrame, groups: list[tuple[str, ...]], slack: float) -> _Axes:
+def _axes(ranked: dict[str, np.ndarray], cells: int, slack: float) -> _Axes:
     """Merge the pair of axes that crosses least until the grid is full enough."""
-    axes = {group: distinct(cells, group) for group in groups}
+    axes: _Axes = {(column,): distinct_ranks([own], cells) for column, own in ranked.items()}
+    axes = axes or {(): distinct_ranks([], cells)}
 
     def size(axis: tuple[str, ...]) -> int:
         return len(axes[axis][0])
@@ -129,7 +132,7 @@ def _axes(cells: pd.DataFrame, groups: list[tuple[str, ...]], slack: float) -> _
     def fullness(pair: tuple[tuple[str, ...], ...]) -> float:
         return len(pd.unique(together(*pair))) / math.prod(map(size, pair))
 
-    while len(axes) > (RANK if math.prod(map(size, axes)) <= slack * len(cells) else 1):
+    while len(axes) > (RANK if math.prod(map(size, axes)) <= slack * cells else 1):
         a, b = min(combinations(axes, 2), key=fullness)
         position = pd.factorize(together(a, b), sort=True)[0]
         del axes[a], axes[b]

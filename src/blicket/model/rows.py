@@ -12,10 +12,22 @@ from blicket.tasks.kind import Dimensions
 
 def distinct(frame: pd.DataFrame, columns: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
     """Where each distinct row first occurs, in sorted order, and which of them each row is."""
-    position = np.zeros(len(frame), dtype=np.int64)
-    for column in columns:
-        codes, values = pd.factorize(frame[column], sort=True, use_na_sentinel=False)
-        position = pd.factorize(position * len(values) + codes, sort=True)[0]
+    return distinct_ranks([ranks(frame[column]) for column in columns], len(frame))
+
+
+def ranks(column: pd.Series) -> np.ndarray:
+    """Whole numbers that sort as the values do, with any missing value last."""
+    values = column.array
+    if isinstance(values, pd.Categorical):
+        return np.where(values.codes < 0, np.int64(len(values.categories)), values.codes)
+    return pd.factorize(column.values, sort=True, use_na_sentinel=False)[0]
+
+
+def distinct_ranks(columns: Iterable[np.ndarray], length: int) -> tuple[np.ndarray, np.ndarray]:
+    """`distinct`, from the `ranks` of each column."""
+    position = np.zeros(length, dtype=np.int64)
+    for own in columns:
+        position = pd.factorize(position * (own.max(initial=0) + 1) + own, sort=True)[0]
     return first_of_each(position), position
 
 
