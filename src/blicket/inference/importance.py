@@ -173,15 +173,12 @@ def importance_sample(
     sampler = _Sampler(target.program, log_density, prior, budget, rng)
     seen: list[_Sample] = []
     mixture = sampler.first(peaks, seen)
-    for attempt in range(_ATTEMPTS):
-        mixture = sampler.adapted(mixture, seen) if attempt else mixture
-        sample = sampler.final(mixture, count)
-        if _reliable(sample, budget):
-            break
+    attempts = 1
+    while not _reliable(sample := sampler.final(mixture, count), budget):
+        if attempts == _ATTEMPTS:
+            return None
         seen.append(sample)
-        mixture = _grown(mixture, sample, rng)
-    else:
-        return None
+        mixture, attempts = sampler.adapted(_grown(mixture, sample, rng), seen), attempts + 1
     weights = sample.weights
     chosen = resample(weights, count, rng)
     points = sampler.tails.restore(sample.points[chosen])[0]
