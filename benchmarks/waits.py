@@ -70,7 +70,7 @@ def step_cost(small: bool) -> Figures:
             model = study.check("exact", models="integration").models["integration"]
         (block,) = split(model, model.observations, {})
         program = block.program
-        chains = Chains(Compiled(program, block.data, Workers(1)), Geometry.unit(program), 0.01)
+        chains = Chains(Compiled(block, Workers(1)), Geometry.unit(program), 0.01)
         samplers.append(chains.placed(0.1 * rng.standard_normal((1, program.dimension)), rng))
 
     def microseconds(chains: Chains) -> float:

@@ -16,6 +16,9 @@ settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Tests run side by side, and BLAS's idle threads would spin on each other's cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 # Tests share compiled code with one another, but leave the user's own cache alone.
 os.environ.setdefault("BLICKET_CACHE", str(Path(__file__).parents[1] / ".pytest_cache" / "blicket"))
 

@@ -12,9 +12,11 @@ from blicket import Parameter, Study, Task
 from blicket.arrays import load_jax, log
 from blicket.fitting.blocks import split
 from blicket.inference.bend import Bend
+from blicket.inference.compiled import Compiled
 from blicket.inference.geometry import Geometry, learn
 from blicket.inference.marginals import Skew, Tails
 from blicket.inference.target import log_density
+from blicket.inference.workers import Workers
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +67,7 @@ def test_a_geometry_inverts_and_keeps_the_density(block, seed):
     jacobian = geometry.restore(white + steps, program) - geometry.restore(white - steps, program)
     log_jacobian = np.linalg.slogdet(jacobian / 2e-6)[1]
     expected = log_density(program, block.data, point) + log_jacobian
-    found = geometry.log_density(program, block.data, white) + geometry.log_volume
+    found = Compiled(block, Workers(1)).evaluate(geometry, white)[0] + geometry.log_volume
     assert found == pytest.approx(expected, abs=1e-5)
     normal = stats.norm.logpdf(white).sum() - log_jacobian
     assert geometry.log_normal(point, program) == pytest.approx(normal, abs=1e-5)
@@ -128,14 +130,8 @@ def test_only_heavy_tails_are_drawn_in():
 def test_a_thin_straight_ridge_is_left_straight(toy, size):
     precision = np.eye(size) + 1e6
     normal = stats.multivariate_normal(cov=np.linalg.inv(precision), seed=0)
-    program = toy(lambda xp, x: -((x @ precision) * x).sum(-1) / 2, size).program
-
-    def gradient(geometry, white):
-        return jax.grad(lambda at: geometry.log_density(program, (), at).sum())(white)
-
-    load_jax()
-    geometry = learn(
-        program, Tails.none(size), normal.rvs(500), lambda *at: np.array(gradient(*at))
-    ).geometry
+    ridge = toy(lambda xp, x: -((x @ precision) * x).sum(-1) / 2, size)
+    program, compiled = ridge.program, Compiled(ridge, Workers(1))
+    geometry = compiled.learn_geometry(Tails.none(size), normal.rvs(500)).geometry
     white = geometry.whiten(normal.rvs(500), program)
-    assert np.mean((white + gradient(geometry, white)) ** 2) < 0.1
+    assert np.mean((white + compiled.evaluate(geometry, white)[1]) ** 2) < 0.1

@@ -20,7 +20,7 @@ def hmc(fit):
 
 
 def chains_at(target, points, step, duration=np.pi / 2):
-    program = Compiled(target.program, target.data, Workers(1))
+    program = Compiled(target, Workers(1))
     chains = Chains(program, Geometry.unit(target.program), step, duration)
     return chains.placed(np.array(points, float), np.random.default_rng(0))
 
@@ -66,7 +66,7 @@ def test_warm_up_reaches_the_mass_from_far_along_a_thin_ridge(ill_scaled, seed):
 
 def test_compiled_code_gives_the_density_and_its_gradient(ill_scaled):
     points = MEAN + SDS * np.random.default_rng(0).standard_normal((300, 3))
-    program = Compiled(ill_scaled.program, ill_scaled.data, Workers(1))
+    program = Compiled(ill_scaled, Workers(1))
     values, gradients = program.evaluate(Geometry.unit(ill_scaled.program), points)
     np.testing.assert_allclose(values, ill_scaled.log_density(points))
     np.testing.assert_allclose(gradients, (MEAN - points) @ np.linalg.inv(COVARIANCE), rtol=1e-7)

@@ -4,7 +4,7 @@ import pytest
 from scipy import integrate, stats
 
 from blicket import Study
-from blicket.inference import compiled
+from blicket.inference import executable
 from blicket.model.prior_density import constrain, describe, log_density, unconstrain
 from blicket.study.priors import Prior
 
@@ -42,7 +42,7 @@ def test_editing_a_prior_compiles_nothing_and_takes_effect(monkeypatch):
         return fit.summary().at["log_odds.Intercept", "mean"]
 
     assert intercept(Intercept="Cauchy(0, 1)", sd="HalfCauchy(1)") == pytest.approx(0, abs=0.2)
-    monkeypatch.delattr(compiled, "compile_for_cpu")
+    monkeypatch.delattr(executable, "compile_for_cpu")
     assert intercept(Intercept="Normal(2, 0.01)", sd="HalfNormal(3)") == pytest.approx(2, abs=0.01)
 
 

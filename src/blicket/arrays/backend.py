@@ -73,7 +73,7 @@ def compile_for_cpu(function: Callable[..., Any], *shapes: Any) -> Any:
 def _compile(lowered: Any) -> Any:
     """JAX never replaces a damaged file in its cache, nor says which it is. So all of ours go."""
     jax, strict = load_jax(), "jax_raise_persistent_cache_errors"
-    options = {name: value for name, value in _COMPILER_OPTIONS.items() if _is_known(name, value)}
+    options = _known(tuple(_COMPILER_OPTIONS.items()))
     before = jax.config.values[strict]
     jax.config.update(strict, True)
     try:
@@ -89,11 +89,12 @@ def _compile(lowered: Any) -> Any:
 
 
 @cache
-def _is_known(option: str, value: str) -> bool:
+def _known(options: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
     """XLA drops options from one release to the next. Ours only affect speed."""
     jax = load_jax()
     try:
-        jax.jit(lambda x: x).lower(on_cpu(0.0)).compile({option: value})
+        jax.jit(lambda x: x).lower(on_cpu(0.0)).compile(dict(options))
     except jax.errors.JaxRuntimeError:
-        return False
-    return True
+        each = [_known((option,)) for option in options] if len(options) > 1 else []
+        return {name: value for known in each for name, value in known.items()}
+    return dict(options)

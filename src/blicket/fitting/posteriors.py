@@ -15,7 +15,7 @@ from blicket.cache import cache_folder
 from blicket.errors import InputError, listing
 from blicket.fitting.blocks import Block
 from blicket.inference.effort import Effort
-from blicket.inference.methods import infer
+from blicket.inference.methods import infer, needs_sampler
 from blicket.inference.target import HMC, IMPORTANCE, GradientError, Posterior
 from blicket.inference.workers import Workers
 from blicket.output import replace_file
@@ -40,28 +40,30 @@ class Posteriors:
         new = {block.digest: block for block in blocks if block.digest not in self._done}
         for digest in new:
             self.progress(digest, 0.0)
-        self._done |= zip(new, self.workers.map(self._fit, new.values()), strict=True)
+        sampled = [b for b in new.values() if needs_sampler(b.program, b.cost, self.effort)]
+        found = self.workers.map(partial(self._fit, sampled), new.values())
+        self._done |= zip(new, found, strict=True)
 
     def forget(self) -> None:
         for digest in self._done if self.resume else ():
             with suppress(OSError):
                 self._path(digest).unlink()
 
-    def _fit(self, block: Block) -> Posterior:
+    def _fit(self, sampled: list[Block], block: Block) -> Posterior:
         path = self._path(block.digest) if self.resume and not block.custom else None
         posterior = _read(path) if path else None
         if posterior is None:
-            posterior = self._infer(block)
+            posterior = self._infer(sampled, block)
             if path and posterior.method in (IMPORTANCE, HMC):
                 with suppress(OSError):  # A full or read-only cache must not cost the fit itself.
                     _write(path, posterior)
         self.progress(block.digest, 1.0)
         return posterior
 
-    def _infer(self, block: Block) -> Posterior:
+    def _infer(self, sampled: list[Block], block: Block) -> Posterior:
         rng, progress = generator(self.seed, block.identity), partial(self.progress, block.digest)
         try:
-            return infer(block, block.cost, self.effort, rng, self.workers, progress)
+            return infer(block, block.cost, self.effort, rng, self.workers, progress, sampled)
         except GradientError:
             raise InputError(
                 f"Task {listing(block.tasks)}: the gradient is NaN or infinite where the "

@@ -9,7 +9,7 @@ import numpy as np
 
 from blicket.arrays import Array, namespace
 
-_MOST_SCALARS = 16  # Any further ones are left alone, as their many slopes would be mostly noise.
+MOST_SCALARS = 16  # Any further ones are left alone, as their many slopes would be mostly noise.
 _LEAST_DRAWS = 200
 # Penalties, as numbers of draws that show no effect. A wild extrapolation would trap a chain.
 _CURVE_RIDGE, _WIDENING_RIDGE = 20, 40
@@ -28,42 +28,53 @@ class Bend(NamedTuple):
 
     @classmethod
     def none(cls, scalars: int) -> "Bend":
-        size = min(scalars, _MOST_SCALARS)
+        size = min(scalars, MOST_SCALARS)
         return cls(np.zeros((1 + 3 * size, 2, size)))
 
     @property
     def size(self) -> int:
         return self.slopes.shape[-1]
 
+    def padded(self) -> "Bend":
+        """The same map, with as many slopes as any has."""
+        padded = Bend.none(MOST_SCALARS)
+        padded.slopes[_used(MOST_SCALARS, self.size), :, : self.size] = self.slopes
+        return padded
+
     @classmethod
     def learn(cls, bent: np.ndarray) -> "Bend":
         """From draws (draw, scalar), by a regression of each scalar on those before it."""
         bend = cls.none(bent.shape[1])
-        straight = np.zeros((len(bent), bend.size))
+        straight = bent[:, : bend.size].copy()
         for at in range(bend.size if len(bent) >= _LEAST_DRAWS else 0):
-            used = np.r_[True, np.tile(np.arange(bend.size) < at, 3)]
-            bend.slopes[used, :, at] = _regress(bent[:, at], _features(straight)[:, used])
-            centre, log_width = bend._given(straight)
-            straight[:, at] = (bent[:, at] - centre[:, at]) * np.exp(-log_width[:, at])
+            slopes = _regress(bent[:, at], _features(straight[:, :at]))
+            bend.slopes[_used(bend.size, at), :, at] = slopes
+            bend._straighten(straight, at)
         return bend
 
     def restore(self, straight: Array) -> tuple[Array, Array]:
         """The bent coordinates, and the log Jacobian. Any after the first `size` stay the same."""
         xp, own = namespace(straight), straight[..., : self.size]
-        centre, log_width = self._given(own)
+        both = _features(own) @ self.slopes.reshape(len(self.slopes), -1)
+        centre, log_width = both[..., : self.size], both[..., self.size :]
         bent = centre + xp.exp(log_width) * own
         return xp.concatenate([bent, straight[..., self.size :]], -1), log_width.sum(-1)
 
     def whiten(self, bent: np.ndarray) -> np.ndarray:
         straight = bent.copy()
         for at in range(self.size):
-            centre, log_width = self._given(straight[:, : self.size])
-            straight[:, at] = (bent[:, at] - centre[:, at]) * np.exp(-log_width[:, at])
+            self._straighten(straight, at)
         return straight
 
-    def _given(self, straight: Array) -> tuple[Array, Array]:
-        both = _features(straight) @ self.slopes.reshape(len(self.slopes), -1)
-        return both[..., : self.size], both[..., self.size :]
+    def _straighten(self, points: np.ndarray, at: int) -> None:
+        """One column, in place. Those before it must be straight already."""
+        centre, log_width = (_features(points[:, :at]) @ self.slopes[_used(self.size, at), :, at]).T
+        points[:, at] = (points[:, at] - centre) * np.exp(-log_width)
+
+
+def _used(size: int, first: int) -> np.ndarray:
+    """Among the features of so many scalars, the constant and those of the first few."""
+    return np.r_[True, np.tile(np.arange(size) < first, 3)]
 
 
 def _features(straight: Array) -> Array:

@@ -9,40 +9,28 @@ Chains run in the new coordinates with a unit metric, and bridge sampling takes 
 as its proposal. How well the map fits affects speed only: the density is exact in any geometry.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-from blicket.arrays import Array, chunks, namespace
-from blicket.inference.bend import Bend, bounded
+from blicket.arrays import Array, chunks, kept, namespace
+from blicket.inference.bend import MOST_SCALARS, Bend, bounded
 from blicket.inference.conditional import Conditional, Given
-from blicket.inference.marginals import Skew, Tails
+from blicket.inference.marginals import Skew, Tails, followed_by
 from blicket.inference.target import DensityProgram, brackets_of, log_joint
 
 _FULL_RANK, _LOW_RANK = 64, 32
 _MOST_DRAWS_FOR_AXES = 500
 
 
-class _Scalars(NamedTuple):
-    """What follows from the scalars alone."""
+class Unwhitened(NamedTuple):
+    """A point on its way back from white coordinates."""
 
-    free: Array
-    values: Array
-    log_prior: Array
-    log_jacobian: Array
-    given: list[Given]  # For each bracket.
-
-    @classmethod
-    def of(cls, program: DensityProgram, tails: Tails, light: Array, straight: Array) -> "_Scalars":
-        xp, near = namespace(straight), bounded(straight)
-        free, tail_slopes = tails.restore(light)
-        values, log_prior = program.scalars(free)
-        features = xp.concatenate([values, straight, near**2], -1)
-        given = [Given(factor, features, near) for factor in program.factors(values)]
-        return cls(free, values, log_prior, tail_slopes.sum(-1), given)
+    straight: Array  # After the affine step.
+    restored: Array  # After all but the step that makes group effects depend on the scalars.
 
 
 class Geometry(NamedTuple):
@@ -60,12 +48,12 @@ class Geometry(NamedTuple):
     @classmethod
     def unit(cls, program: DensityProgram) -> "Geometry":
         """The geometry that changes nothing."""
-        size, tails = program.dimension, Tails.none(program.free)
+        size, free = program.dimension, program.free
         rank = size if size <= _FULL_RANK else _LOW_RANK
-        given = _Scalars.of(program, tails, *np.zeros((2, program.free))).given
+        given = _given(program, program.scalars(np.zeros(free))[0], np.zeros(free))
         flat = tuple(map(Conditional.flat, given, program.shapes))
         affine = np.zeros(size), np.ones(size), np.zeros((size, rank)), np.ones(rank)
-        return cls(tails, Skew.none(size), Bend.none(program.free), flat, *affine)
+        return cls(Tails.none(free), Skew.none(size), Bend.none(free), flat, *affine)
 
     @classmethod
     def guess(cls, program: DensityProgram, prior: np.ndarray) -> "Geometry":
@@ -79,54 +67,101 @@ class Geometry(NamedTuple):
 
     @property
     def log_volume(self) -> float:
-        """The constant that `log_density` leaves out."""
+        """The constant that the log Jacobians here leave out."""
         return float(np.log(self.scale).sum() + np.log(self.stretch).sum())
 
-    def log_density(self, program: DensityProgram, data: Any, white: Array) -> Array:
-        scalars, standard, log_jacobian = self._unfold(white, program)
-        total = (
-            scalars.log_prior + log_jacobian + log_joint(program, data, scalars.values, standard)
+    def common(self) -> "Geometry":
+        """The steps of `unwhitened`, in a shape that rivals with a few more scalars have too.
+
+        The coordinates that this adds come last, and are left alone.
+        """
+        extra = -self.tails.size % MOST_SCALARS if self.tails.size else MOST_SCALARS
+        more_axes = extra if len(self.stretch) == len(self.mean) else 0
+        return Geometry(
+            followed_by(self.tails, Tails.none(extra)),
+            followed_by(self.skew, Skew.none(extra)),
+            self.bend.padded(),
+            (),
+            np.append(self.mean, np.zeros(extra)),
+            np.append(self.scale, np.ones(extra)),
+            np.pad(self.axes, [(0, extra), (0, more_axes)]),
+            np.append(self.stretch, np.ones(more_axes)),
         )
-        # Rounding onto a bound can make a prior's density infinite. NaN fails this test too.
-        return namespace(white).where(total < np.inf, total, -np.inf)
+
+    def unwhitened(self, white: Array) -> tuple[Unwhitened, Array]:
+        """After the steps that need no program, with their log Jacobian."""
+        straight = self.mean + self.scale * self.stretched(white, 1)
+        even, log_bend = self.bend.restore(straight)
+        skewed, log_skews = self.skew.restore(even)
+        free, log_tails = self.tails.restore(skewed[..., : self.tails.size])
+        restored = namespace(white).concatenate([free, skewed[..., self.tails.size :]], -1)
+        return Unwhitened(straight, restored), log_bend + log_skews.sum(-1) + log_tails.sum(-1)
 
     def log_normal(self, points: np.ndarray, program: DensityProgram) -> np.ndarray:
         """The log density, at the program's points, of a standard normal in white coordinates."""
         white = self.whiten(points, program)
-        log_jacobians = [self._unfold(white[few], program)[2] for few in chunks(*white.shape)]
+        log_jacobians = [self._restore(white[few], program)[1] for few in chunks(*white.shape)]
         return log_standard_normal(white) - np.concatenate(log_jacobians) - self.log_volume
 
     def restore(self, white: np.ndarray, program: DensityProgram) -> np.ndarray:
         """The program's points (draw, coordinate) from whitened ones."""
-        parts = (self._unfold(white[few], program) for few in chunks(*white.shape))
-        return np.vstack([_joined(scalars.free, standard) for scalars, standard, _ in parts])
+        return np.vstack([self._restore(white[few], program)[0] for few in chunks(*white.shape)])
+
+    def _restore(self, white: np.ndarray, program: DensityProgram) -> tuple[np.ndarray, np.ndarray]:
+        """Also gives the log Jacobian."""
+        point, log_jacobian = self.unwhitened(white)
+        free = point.restored[:, : program.free]
+        standard, rest = _effects(program, self.conditionals, program.scalars(free)[0], point)
+        return _joined(free, standard), log_jacobian + rest
 
     def whiten(self, points: np.ndarray, program: DensityProgram) -> np.ndarray:
         def shape(few: np.ndarray) -> np.ndarray:
-            light = self.tails.whiten(few[:, : program.free])
-            straight = self.bend.whiten(self.skew.first(program.free).whiten(light))
-            given = _Scalars.of(program, self.tails, light, straight).given
+            straight, given = self._straightened(few, program)
             effects = map(Conditional.whiten, self.conditionals, brackets_of(program, few), given)
-            return self.bend.whiten(self.skew.whiten(_joined(light, effects)))
+            skewed = _joined(few[:, :0], effects)
+            return np.hstack([straight, self.skew.of(slice(program.free, None)).whiten(skewed)])
 
         shaped = np.vstack([shape(points[few]) for few in chunks(*points.shape)])
         return self.stretched((shaped - self.mean) / self.scale, -1)
 
-    def _unfold(self, white: Array, program: DensityProgram) -> tuple[_Scalars, list[Array], Array]:
-        shaped = self.mean + self.scale * self.stretched(white, 1)
-        even, log_bend = self.bend.restore(shaped)
-        skewed, log_skews = self.skew.restore(even)
-        light, straight = skewed[..., : program.free], shaped[..., : program.free]
-        scalars = _Scalars.of(program, self.tails, light, straight)
-        own = brackets_of(program, skewed)
-        restored = list(map(Conditional.restore, self.conditionals, own, scalars.given))
-        log_jacobian = log_bend + log_skews.sum(-1) + scalars.log_jacobian
-        log_jacobian += sum(log for _, log in restored)
-        return scalars, [effects for effects, _ in restored], log_jacobian
+    def _straightened(
+        self, points: np.ndarray, program: DensityProgram
+    ) -> tuple[np.ndarray, list[Given]]:
+        """The points' scalars after their own three steps, and what each bracket is then given."""
+        free = points[:, : program.free]
+        even = self.skew.of(slice(program.free)).whiten(self.tails.whiten(free))
+        straight = self.bend.whiten(even)
+        return straight, _given(program, program.scalars(free)[0], straight)
 
     def stretched(self, points: Array, power: int) -> Array:
         """Along the axes. A power of −1 undoes a power of 1."""
         return points + (self.axes @ ((points @ self.axes) * (self.stretch**power - 1)).T).T
+
+
+def log_unwhitened_density(
+    program: DensityProgram, data: Any, conditionals: Sequence[Conditional], point: Unwhitened
+) -> Array:
+    """The posterior's, as a density over the point's `restored` coordinates."""
+    scalars, log_prior = program.scalars(point.restored[..., : program.free])
+    standard, log_jacobian = _effects(program, conditionals, scalars, point)
+    return log_prior + log_jacobian + log_joint(program, data, scalars, standard)
+
+
+def _effects(
+    program: DensityProgram, conditionals: Sequence[Conditional], scalars: Array, point: Unwhitened
+) -> tuple[list[Array], Array]:
+    """Each bracket's standard normal effects, and the log Jacobian of the step to them."""
+    given = _given(program, scalars, point.straight[..., : program.free])
+    own = brackets_of(program, point.restored)
+    restored = list(map(Conditional.restore, conditionals, own, given))
+    return [effects for effects, _ in restored], sum(log for _, log in restored)
+
+
+def _given(program: DensityProgram, scalars: Array, straight: Array) -> list[Given]:
+    """For each bracket."""
+    near = bounded(straight)
+    features = namespace(straight).concatenate([scalars, straight, near**2], -1)
+    return [Given(kept(factor), features, near) for factor in program.factors(scalars)]
 
 
 def log_standard_normal(white: np.ndarray) -> np.ndarray:
@@ -174,13 +209,14 @@ def _learn(
     light = geometry.tails.whiten(points[:, : program.free])
     skew = Skew.learn(light, straight=not curved)
     bend = Bend.learn(skew.whiten(light)) if curved else geometry.bend
-    given = _Scalars.of(program, geometry.tails, light, bend.whiten(skew.whiten(light))).given
+    straight, given = geometry._replace(skew=skew, bend=bend)._straightened(points, program)
     own = brackets_of(program, points)
     learnt = list(map(Conditional.learnt, geometry.conditionals, given, own, scores))
-    skewed = _joined(light, (white for _, white in learnt))
-    skew = skew.followed_by(Skew.learn(skewed[:, program.free :], straight=not curved))
-    geometry = geometry._replace(skew=skew, bend=bend, conditionals=tuple(c for c, _ in learnt))
-    shaped = bend.whiten(skew.whiten(skewed))
+    skewed = _joined(points[:, :0], (white for _, white in learnt))
+    rest = Skew.learn(skewed, straight=not curved)
+    conditionals = tuple(conditional for conditional, _ in learnt)
+    geometry = geometry._replace(skew=followed_by(skew, rest), bend=bend, conditionals=conditionals)
+    shaped = np.hstack([straight, rest.whiten(skewed)])
     gradients = gradient(geometry, shaped)
     geometry = _whitening(geometry, shaped, gradients, program.free)
     white = geometry.stretched((shaped - geometry.mean) / geometry.scale, -1)
@@ -206,9 +242,11 @@ def _whitening(unit: Geometry, shaped: np.ndarray, gradients: np.ndarray, free: 
     # A few draws span fewer axes than the compiled code expects. The rest stretch nothing.
     stretch = np.concatenate([*(own for own, _ in found), np.ones(rank)])
     axes = np.pad(linalg.block_diag(*(own for _, own in found)), [(0, 0), (0, rank)])
-    kept = _strongest(stretch, rank)
+    strongest = _strongest(stretch, rank)
     mean = shaped.mean(0)
-    return unit._replace(mean=mean, scale=scale, axes=axes[:, kept], stretch=stretch[kept])
+    return unit._replace(
+        mean=mean, scale=scale, axes=axes[:, strongest], stretch=stretch[strongest]
+    )
 
 
 def _axes(draws: np.ndarray, scores: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
@@ -227,8 +265,8 @@ def _axes(draws: np.ndarray, scores: np.ndarray, most: int) -> tuple[np.ndarray,
     root, inverse_root = _roots(curvature)
     variances, axes = np.linalg.eigh(inverse_root @ _roots(root @ spread @ root)[0] @ inverse_root)
     stretch = np.sqrt(variances.clip(1e-12))
-    kept = _strongest(stretch, most)
-    return stretch[kept], basis @ axes[:, kept]
+    strongest = _strongest(stretch, most)
+    return stretch[strongest], basis @ axes[:, strongest]
 
 
 def _strongest(stretch: np.ndarray, count: int) -> np.ndarray:

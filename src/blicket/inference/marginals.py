@@ -1,6 +1,6 @@
 """Smooth maps of single coordinates, which bring each one's distribution closer to a normal."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import special
@@ -53,6 +53,10 @@ class Tails(NamedTuple):
         return np.log(even.std(0) + 1e-12) + log_slopes.mean(0)
 
     @property
+    def size(self) -> int:
+        return len(self.centre)
+
+    @property
     def heavy(self) -> bool:
         return bool((self.width < _STRAIGHT).any())
 
@@ -87,11 +91,8 @@ class Skew(NamedTuple):
         skew = np.where(clear, skew.clip(-_MOST_SKEW, _MOST_SKEW), 0)
         return cls(median - skew * width, width, skew)
 
-    def first(self, count: int) -> "Skew":
-        return Skew(*(own[:count] for own in self))
-
-    def followed_by(self, rest: "Skew") -> "Skew":
-        return Skew(*map(np.concatenate, zip(self, rest, strict=True)))
+    def of(self, coordinates: slice) -> "Skew":
+        return Skew(*(own[coordinates] for own in self))
 
     def restore(self, even: Array) -> tuple[Array, Array]:
         """The skewed coordinates, and the log of the slope."""
@@ -103,3 +104,11 @@ class Skew(NamedTuple):
     def whiten(self, skewed: np.ndarray) -> np.ndarray:
         scaled, rest = (skewed - self.centre) / self.width, 1 - self.skew**2
         return (scaled - self.skew * np.sqrt(scaled**2 + rest)) / rest
+
+
+Map = TypeVar("Map", Tails, Skew)
+
+
+def followed_by(first: Map, rest: Map) -> Map:
+    """One map for the coordinates of both."""
+    return type(first)(*map(np.concatenate, zip(first, rest, strict=True)))

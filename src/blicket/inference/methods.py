@@ -1,6 +1,6 @@
 """The way in: each posterior goes to the cheapest method that passes its own checks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -17,7 +17,7 @@ from blicket.inference.peaks import (
     search_problems,
     with_differences,
 )
-from blicket.inference.target import EXACT, Posterior, Target
+from blicket.inference.target import EXACT, DensityProgram, Posterior, Target
 from blicket.inference.workers import Workers
 
 # A gradient by differences costs a point for each dimension and one more. Beyond this, compiling is
@@ -35,8 +35,12 @@ def infer(
     rng: np.random.Generator,
     workers: Workers,
     progress: Callable[[float], None] = lambda share: None,
+    rivals: Sequence[Target] = (),
 ) -> Posterior:
-    """`cost` is about how many probabilities NumPy works out for the density at one point."""
+    """`cost` is about how many probabilities NumPy works out for the density at one point.
+
+    `rivals` are all the targets that will need the sampler, which compile more quickly together.
+    """
     program = target.program
 
     def log_density(points: np.ndarray) -> np.ndarray:
@@ -51,16 +55,12 @@ def infer(
         evidence = float(target.log_density(np.zeros((1, 0)))[0])
         return Posterior(EXACT, pd.DataFrame(), pd.DataFrame(), evidence, 0.0)
     prior = prior_draws(program, rng)
-    gradient_cost = (program.dimension + 1) * (cost + _OVERHEAD)
-    most = _MOST_IN_REPLICATES if effort.rough else _MOST_GRADIENT_COST
-    cheap = program.dimension <= importance.MAX_DIMENSION and gradient_cost <= most
-    thrifty = cost >= _THRIFTY_COST and 1 < program.dimension <= _MOST_THRIFTY_DIMENSIONS
-    on_grid = program.dimension <= quadrature.MAX_DIMENSION
-    if not program.shapes and (on_grid or cheap or thrifty):
+    on_grid, cheap, thrifty = _in_numpy(program, cost, effort)
+    if on_grid or cheap or thrifty:
         search = with_differences(log_density), prior, partial(prior_draws, program, rng)
         starts = _THRIFTY_STARTS if thrifty else FIRST_STARTS
         # A start takes some 40 gradients, and a unit of cost about 25 nanoseconds.
-        peaks = find_peaks(log_density, *search, gradient_cost, rng, starts)
+        peaks = find_peaks(log_density, *search, _gradient_cost(program, cost), rng, starts)
         weighted = partial(importance.importance_sample, target, log_density, prior, peaks, effort)
         found = weighted(importance.THRIFTY, rng) if thrifty else None
         if on_grid and not found:
@@ -69,6 +69,30 @@ def infer(
             found = weighted(importance.FULL, rng)
         if found:
             return replace(found, problems=found.problems + search_problems(peaks, found.modes))
-    from blicket.inference.modes import sample_modes  # Only this needs JAX, which is slow to load.
+    # Only these need JAX, which is slow to load.
+    from blicket.inference.compiled import Compiled
+    from blicket.inference.modes import sample_modes
 
-    return sample_modes(target, cost, prior, effort, rng, workers, progress)
+    compiled = Compiled(target, workers, rivals)
+    return sample_modes(target, compiled, cost, prior, effort, rng, progress)
+
+
+def needs_sampler(program: DensityProgram, cost: int, effort: Effort) -> bool:
+    """Whether `infer` will go straight to compiled code."""
+    return not any(_in_numpy(program, cost, effort))
+
+
+def _in_numpy(program: DensityProgram, cost: int, effort: Effort) -> tuple[bool, bool, bool]:
+    """Whether to try a grid, importance sampling in full, and the thrifty kind."""
+    if program.shapes:
+        return False, False, False
+    most = _MOST_IN_REPLICATES if effort.rough else _MOST_GRADIENT_COST
+    return (
+        program.dimension <= quadrature.MAX_DIMENSION,
+        program.dimension <= importance.MAX_DIMENSION and _gradient_cost(program, cost) <= most,
+        cost >= _THRIFTY_COST and 1 < program.dimension <= _MOST_THRIFTY_DIMENSIONS,
+    )
+
+
+def _gradient_cost(program: DensityProgram, cost: int) -> int:
+    return (program.dimension + 1) * (cost + _OVERHEAD)

@@ -32,7 +32,6 @@ from blicket.inference.rough import rough_posterior
 from blicket.inference.sampling import Pilot, sample
 from blicket.inference.summary import CHAINS, summarise
 from blicket.inference.target import HMC, Posterior, Target
-from blicket.inference.workers import Workers
 
 _MOST_PILOTS = 12
 _SCOUT_DRAWS = 45
@@ -42,15 +41,14 @@ _COUNTED = 0.01
 
 def sample_modes(
     target: Target,
+    compiled: Compiled,
     cost: int,
     prior: np.ndarray,
     effort: Effort,
     rng: np.random.Generator,
-    workers: Workers,
     progress: Callable[[float], None],
 ) -> Posterior:
     """`prior` holds draws of the prior."""
-    compiled = Compiled(target.program, target.data, workers)
     guess = Geometry.guess(target.program, prior)
     gradient = partial(compiled.evaluate, guess)
     with compiled.errors_from(guess):
