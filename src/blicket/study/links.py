@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from blicket.arrays import Array, namespace, scipy_for, sigmoid
+from blicket.arrays.normal import log_cdf
 
 Link = Literal["identity", "logit", "probit", "log"]
 
@@ -20,13 +21,11 @@ def _special(name: str) -> Callable[[Array], Array]:
     return lambda x: getattr(scipy_for(x, "special"), name)(x)
 
 
-def _probit_log_odds(x: Array) -> Array:
-    return _special("log_ndtr")(x) - _special("log_ndtr")(-x)
-
-
 LINKS: dict[Link, LinkFunction] = {
     "identity": LinkFunction(lambda x: x, lambda x: x, 5.0),
     "logit": LinkFunction(_special("logit"), sigmoid, 2.0, lambda x: x),
-    "probit": LinkFunction(_special("ndtri"), _special("ndtr"), 1.0, _probit_log_odds),
+    "probit": LinkFunction(
+        _special("ndtri"), _special("ndtr"), 1.0, lambda x: log_cdf(x) - log_cdf(-x)
+    ),
     "log": LinkFunction(lambda x: namespace(x).log(x), lambda x: namespace(x).exp(x), 2.0),
 }

@@ -3,7 +3,6 @@
 The distribution is the normal's mean and SD.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from blicket.arrays import Array, log, namespace, scipy_for, stack, where
+from blicket.arrays import Array, namespace, stack
+from blicket.arrays.normal import LOG_ROOT_2PI, log_cdf
 from blicket.data.needs import Need
 from blicket.errors import InputError
 from blicket.model.families.family import (
@@ -26,9 +26,7 @@ from blicket.model.families.family import (
 from blicket.study.response import SIGMA
 from blicket.study.task import Task
 
-_LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 _BARS = 20
-_FAR_TAIL = -35.0
 _ROUNDING = 1e-9  # An answer this near an end of a slider, as a share of its length, is at it.
 
 
@@ -118,19 +116,8 @@ class Gaussian(Family):
 def _normal_terms(mean: Array, sd: Array) -> list[Array]:
     """The normal log density's coefficients of 1, y and y²."""
     precision = 1 / sd**2
-    constant = -namespace(sd).log(sd) - _LOG_ROOT_2PI - precision * mean**2 / 2
+    constant = -namespace(sd).log(sd) - LOG_ROOT_2PI - precision * mean**2 / 2
     return [constant, precision * mean, -precision / 2]
-
-
-def _log_below(z: Array) -> Array:
-    """ln Φ(z), with one logarithm where JAX's `log_ndtr` takes three."""
-    is_far = z < _FAR_TAIL
-    near, far = where(is_far, 0.0, z), where(is_far, z, _FAR_TAIL)
-    share = scipy_for(z, "special").erfc(-near / math.sqrt(2)) / 2
-    # Where Φ underflows, its ratio to the density has an asymptotic series.
-    r = 1 / far**2
-    ratio = (1 - r * (1 - 3 * r * (1 - 5 * r * (1 - 7 * r)))) / -far
-    return log(where(is_far, ratio, share)) - where(is_far, far**2 / 2 + _LOG_ROOT_2PI, 0.0)
 
 
 @dataclass(frozen=True)
@@ -190,14 +177,14 @@ class Slider(Gaussian):
 
     def natural_parameters(self, distribution: Array) -> Array:
         mean, sd = distribution
-        return stack(*_normal_terms(mean, sd), *_log_below(stack(-mean, mean - 1) / sd))
+        return stack(*_normal_terms(mean, sd), *log_cdf(stack(-mean, mean - 1) / sd))
 
     def mean_statistics(self, distribution: np.ndarray) -> np.ndarray:
         """From the moments of a truncated normal."""
         mean, sd = distribution
         ends = stack(-mean, mean - 1) / sd
         at_low, at_high = special.ndtr(ends)
-        near_low, near_high = sd * np.exp(-(ends**2) / 2 - _LOG_ROOT_2PI)
+        near_low, near_high = sd * np.exp(-(ends**2) / 2 - LOG_ROOT_2PI)
         inside = 1 - at_low - at_high
         first = mean * inside + near_low - near_high
         second = (mean**2 + sd**2) * inside + mean * near_low - (mean + 1) * near_high
