@@ -25,7 +25,7 @@ from blicket.inference.workers import Workers
 _MOST_GRADIENT_COST, _MOST_IN_REPLICATES = 15_000, 5000
 _OVERHEAD = 20  # The cost of the prior and of the optimiser, for each point.
 # At milliseconds a point, a grid or chains would take minutes, and compiling does not help.
-_THRIFTY_COST, _MOST_THRIFTY_DIMENSIONS, _THRIFTY_STARTS = 300_000, 4, 12
+_THRIFTY_COST, _MOST_THRIFTY_DIMENSIONS, _THRIFTY_STARTS = 50_000, 4, 12
 
 
 def infer(
