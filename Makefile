@@ -8,10 +8,11 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 demo: $(VENV)/has-all
 	$(BIN)/blicket demo --out demo
 
+# A third worker keeps two cores busy while browser tests wait.
 # Where Python writes no bytecode, each command that a test starts would compile the source anew.
 test: $(VENV)/has-test
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

@@ -99,6 +99,7 @@ def test_politeness(authors_data):
     assert_allclose(fit.equation("image", model="full")["mean"], [0.39, 0.5, 0.39], atol=0.02)
 
 
+@pytest.mark.verify
 def test_typicality(authors_data):
     study, folder = Study.from_toml(CASES / "typicality.toml"), authors_data / "typicality"
     values = zip(study.parameters, [15, 1.1, 0.7, 0.87, 0.98], strict=True)

@@ -13,7 +13,12 @@ def evidence(fit, model):
     return fit.models[model].joint
 
 
-@pytest.mark.parametrize("seed", range(10))
+def seeds(count):
+    """Two in every run, and the rest in `make verify`."""
+    return [0, 1, *(pytest.param(seed, marks=pytest.mark.verify) for seed in range(2, count))]
+
+
+@pytest.mark.parametrize("seed", seeds(10))
 def test_guessing_has_its_main_mode_far_from_zero(seed):
     study = Study(
         tasks={"t": Task("logistic", out_of="n", noise=True)},
@@ -64,7 +69,7 @@ def test_both_labellings_of_a_mixture_count():
     assert evidence(study.fit(trials, seed=7), "base").value == pytest.approx(-231.39, abs=0.02)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(8))
 def test_the_error_covers_a_ridge_with_heavy_tails(seed):
     study = Study(
         tasks={"t": Task("mutual_exclusivity", out_of="n")},

@@ -76,7 +76,9 @@ def gumbels(xp, x):
     return -(x + xp.exp(-x)).sum(-1)
 
 
-@pytest.mark.parametrize("duration", [1.5, 4, pytest.param(10, marks=pytest.mark.verify)])
+@pytest.mark.parametrize(
+    "duration", [1.5, *(pytest.param(n, marks=pytest.mark.verify) for n in (4, 10))]
+)
 def test_moves_keep_a_skewed_density_even_with_a_coarse_step(toy, duration):
     trace = chains_at(toy(gumbels, 3), np.zeros((1, 3)), 1.0, duration).advanced(50_000)[1]
     assert trace.acceptance.mean() < 0.9  # So a missing correction would show.

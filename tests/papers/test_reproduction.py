@@ -68,6 +68,7 @@ def test_a_conclusion_changes_when_a_number_crosses_its_threshold(name, computed
     assert text.partition("Blicket finds ")[2].removesuffix(".") == finding
 
 
+@pytest.mark.verify
 def test_paper_a_leads_with_its_one_changed_conclusion(paper_a):
     assert paper_a.verdict().startswith(
         "One conclusion changes. On whether children's guessing changes with age, the paper finds "
@@ -76,6 +77,7 @@ def test_paper_a_leads_with_its_one_changed_conclusion(paper_a):
     assert len(paper_a.cautions()) == sum(len(fit.cautions()) for fit in paper_a.fits.values()) > 0
 
 
+@pytest.mark.verify
 def test_paper_a_holds_and_explains_every_difference(
     paper_a, listed, assert_holds, assert_readable, tmp_path
 ):
@@ -93,6 +95,7 @@ def test_paper_a_holds_and_explains_every_difference(
     assert not re.findall(r">[^<>]*(?:[a-z]_[a-z]|Value)[^<>]*</text>", drawn)
 
 
+@pytest.mark.verify
 def test_a_replication_is_computed_from_its_own_files(authors_data, paper_a, tmp_path):
     folder = shutil.copytree(
         authors_data / "cue-integration", tmp_path / "data", copy_function=shutil.copyfile

@@ -18,10 +18,8 @@ def test_every_frequentist_number_holds(authors_data, paper_a, reference, assert
     assert_holds(paper_a.statistics.values | paper_b.values, rows)
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["me", *(pytest.param(name, marks=pytest.mark.verify) for name in ("novelty", "combination"))],
-)
+@pytest.mark.verify
+@pytest.mark.parametrize("name", ["me", "novelty", "combination"])
 def test_every_bayesian_number_holds(authors_data, reference, assert_holds, name):
     found = statistics.bayesian_model(name, authors_data / "information-integration")
     assert found.models[name].converged

@@ -37,6 +37,7 @@ def test_a_mistyped_option_is_named(coin_file, tmp_path, run, option, value):
     assert f"Write {option}" in result.stderr
 
 
+@pytest.mark.verify
 def test_the_demo_finds_the_model_that_it_simulated(tmp_path, run):
     result = run("demo", "--out", tmp_path)
     assert result.returncode == 0

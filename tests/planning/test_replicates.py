@@ -27,6 +27,7 @@ def assert_estimates(share, chance, replicates):
     assert stats.binomtest(round(share * replicates), replicates, chance).pvalue > 0.001
 
 
+@pytest.mark.verify
 def test_power_and_misleading_evidence_match_enumeration(coin):
     result = power(coin, [8, 3], 100, threshold=2, cores=1)
     table = result.table()
@@ -96,15 +97,7 @@ def calibrate(participants, replicates, **options):
     return recover(study, participants, replicates, models="integration", prior=True, **options)
 
 
-def assert_calibrated(result):
-    assert result.replicates["converged"].mean() >= 0.9
-    table = result.table()
-    assert len(table) == 32
-    assert table["rank_p"].min() * len(table) > 0.01
-    assert table["coverage"].mean() == pytest.approx(0.95, abs=0.04)
-
-
-def test_the_hierarchical_study_is_calibrated_and_compiles_once(monkeypatch):
+def test_the_hierarchical_study_compiles_once(monkeypatch):
     fits = []
 
     def compiled_by_the_first(*arguments, **options):
@@ -113,12 +106,18 @@ def test_the_hierarchical_study_is_calibrated_and_compiles_once(monkeypatch):
         return fits[-1]
 
     monkeypatch.setattr(replicate, "JointFits", compiled_by_the_first)
-    assert_calibrated(calibrate(12, 10, cores=1))
+    assert calibrate(12, 3, cores=1).replicates["converged"].all()
+    assert len(fits) == 3
 
 
 @pytest.mark.verify
 def test_the_hierarchical_study_is_calibrated_over_300_replicates():
-    assert_calibrated(calibrate(36, 300))
+    result = calibrate(36, 300)
+    assert result.replicates["converged"].mean() >= 0.9
+    table = result.table()
+    assert len(table) == 32
+    assert table["rank_p"].min() * len(table) > 0.01
+    assert table["coverage"].mean() == pytest.approx(0.95, abs=0.04)
 
 
 def test_replicates_that_do_not_converge_are_counted_and_shown(tmp_path):
@@ -156,6 +155,7 @@ def test_rough_fits_agree_with_full_ones_and_give_way_near_the_threshold():
     assert near.replicates["log_bf"].item() == full["log_bf"][0]
 
 
+@pytest.mark.verify
 def test_a_model_with_two_modes_is_fitted_in_full():
     """The sign of `skill` is lost, so one mode alone would fall short by ln 2."""
     ease = {"formula": "1 + (1 | item)", "link": "identity", "priors": {"Intercept": 0}}
