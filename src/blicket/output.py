@@ -150,8 +150,9 @@ def _write(
     written: _Ledger = {}
     for name, content in files.items():
         text = content if isinstance(content, str | bytes) else csv_text(content)
-        replace_file(stage / "new" / name, text.encode() if isinstance(text, str) else text)
-        written[name] = [_checksum(stage / "new" / name)]
+        data = text.encode() if isinstance(text, str) else text
+        replace_file(stage / "new" / name, data)
+        written[name] = [hashlib.sha256(data).hexdigest()]
 
     ledger = _read_ledger(folder)
     _refuse_foreign(folder, files, ledger)  # again, now that no other run can write

@@ -41,6 +41,11 @@ def scipy_for(array: Array, module: str) -> ModuleType:
     return import_module(f"{'scipy' if namespace(array) is np else 'jax.scipy'}.{module}")
 
 
+def special(name: str, x: Array) -> Array:
+    """One of SciPy's special functions, or JAX's version of it."""
+    return getattr(scipy_for(x, "special"), name)(x)
+
+
 def chunks(
     count: int, values_each: int, most: int = _VALUES_AT_ONCE, least: int = 1
 ) -> list[slice]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blicket.arrays import Array, load_jax, log, namespace, scipy_for
+from blicket.arrays import Array, load_jax, log, namespace, special
 
 
 class Step(NamedTuple):
@@ -24,10 +24,6 @@ class Step(NamedTuple):
 
 def _library(name: str, *operands: Array) -> Array:
     return getattr(namespace(*operands), name)(*operands)
-
-
-def _special(name: str, x: Array) -> Array:
-    return getattr(scipy_for(x, "special"), name)(x)
 
 
 def _without_gradient(x: Array) -> Array:
@@ -76,7 +72,7 @@ ELEMENTWISE: dict[str, Callable[..., Array]] = {
         name: partial(_library, name)
         for name in ("logical_not", "where", "exp", "abs", "round", "power", "maximum")
     },
-    **{name: partial(_special, name) for name in ("gammaln", "log_ndtr")},
+    **{name: partial(special, name) for name in ("gammaln", "log_ndtr")},
 }
 REDUCTIONS = ("sum", "max", "min")
 

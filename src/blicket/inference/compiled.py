@@ -44,7 +44,7 @@ class Compiled:
         unit, zeros = Geometry.unit(self.program), np.zeros(self.program.dimension)
         self._no_chain = Chain(zeros, np.float64(0), zeros, np.float64(0), zeros)
         self._padded_dimension = len(unit.common().mean)
-        self._bound: tuple[Geometry, Any] = unit, self._executable.bound(self._data, unit)
+        self._bound: tuple[Geometry | None, Any] = None, None
 
     def advance(
         self, geometry: Geometry, chain: Chain, momenta: np.ndarray, moves: np.ndarray

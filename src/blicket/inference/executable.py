@@ -30,7 +30,7 @@ _MOST_TOGETHER = 8  # Each adds to the memory that compiling takes, and to the c
 _COMPILING = threading.Lock()
 
 
-class Progress(NamedTuple):
+class _Progress(NamedTuple):
     done: Array
     failed: Array
     chain: Chain
@@ -47,7 +47,7 @@ def _run(
     vectors: Array,
     moves: Array,
     count: Array,
-) -> Progress:
+) -> _Progress:
     """For each move, its vector is the momentum, and the result is the position.
 
     It stops after a trajectory that fails.
@@ -64,7 +64,7 @@ def _run(
         # Rounding onto a bound can make a prior's density infinite. NaN fails this test too.
         return jnp.where(total < np.inf, total, -np.inf), gradient
 
-    def row(progress: Progress) -> Progress:
+    def row(progress: _Progress) -> _Progress:
         index, _, chain, results, outcomes = progress
         vector, move = vectors[index], Move(*moves[index])
         placing = partial(jnp.where, move.duration == 0)
@@ -75,10 +75,10 @@ def _run(
         update = partial(jax.lax.dynamic_update_index_in_dim, index=index, axis=0)
         results = update(results, placing(chain.gradient, chain.position))
         failed = abs(outcome.fall) > move.tolerance
-        return Progress(index + 1, failed, chain, results, update(outcomes, jnp.array(outcome)))
+        return _Progress(index + 1, failed, chain, results, update(outcomes, jnp.array(outcome)))
 
     blank = jnp.zeros_like(vectors), jnp.zeros((ROWS, len(Outcome._fields)))
-    start = Progress(0, False, chain, *blank)
+    start = _Progress(0, False, chain, *blank)
     return jax.lax.while_loop(lambda now: (now.done < count) & ~now.failed, row, start)
 
 
@@ -142,7 +142,7 @@ class Executable(NamedTuple):
     slots: tuple[str, ...]
     blanks: dict[str, Array]  # For the slots of every member.
 
-    def bound(self, data: Any, geometry: Geometry) -> Callable[..., Progress]:
+    def bound(self, data: Any, geometry: Geometry) -> Callable[..., _Progress]:
         """A function of `_run`'s arguments from `chain` on, in padded coordinates."""
         conditionals, common = on_cpu((geometry.conditionals, geometry.common()))
         own = dict(zip(self.slots, jax.tree.leaves((data, conditionals)), strict=True))

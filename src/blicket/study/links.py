@@ -1,9 +1,10 @@
 """Links, which map a parameter's natural scale to the scale of its formula and priors."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal, NamedTuple
 
-from blicket.arrays import Array, namespace, scipy_for, sigmoid
+from blicket.arrays import Array, namespace, sigmoid, special
 from blicket.arrays.normal import log_cdf
 
 Link = Literal["identity", "logit", "probit", "log"]
@@ -17,15 +18,11 @@ class LinkFunction(NamedTuple):
     log_odds: Callable[[Array], Array] | None = None
 
 
-def _special(name: str) -> Callable[[Array], Array]:
-    return lambda x: getattr(scipy_for(x, "special"), name)(x)
-
-
 LINKS: dict[Link, LinkFunction] = {
     "identity": LinkFunction(lambda x: x, lambda x: x, 5.0),
-    "logit": LinkFunction(_special("logit"), sigmoid, 2.0, lambda x: x),
+    "logit": LinkFunction(partial(special, "logit"), sigmoid, 2.0, lambda x: x),
     "probit": LinkFunction(
-        _special("ndtri"), _special("ndtr"), 1.0, lambda x: log_cdf(x) - log_cdf(-x)
+        partial(special, "ndtri"), partial(special, "ndtr"), 1.0, lambda x: log_cdf(x) - log_cdf(-x)
     ),
     "log": LinkFunction(lambda x: namespace(x).log(x), lambda x: namespace(x).exp(x), 2.0),
 }
