@@ -15,7 +15,8 @@ from pypdf import PdfReader
 from scipy import stats
 
 from blicket import InputError, plots
-from blicket.report.page import FOR_WORD, Code, Notice, Plot, Section, Table, page
+from blicket.report.files import FOR_WORD
+from blicket.report.page import Code, Notice, Plot, Section, Table, page
 from blicket.report.style import shortened, svg
 from blicket.report.tables import latex_text
 

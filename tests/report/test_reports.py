@@ -11,8 +11,9 @@ from blicket import InputError, Study
 from blicket.fitting.model_fit import Evidence, ModelFit, Result
 from blicket.inference.effort import Effort
 from blicket.inference.summary import summarise
+from blicket.report.files import FILE_NAMES
 from blicket.report.results import check_folder
-from blicket.report.sections import FILE_NAMES, fit_report
+from blicket.report.sections import fit_report
 from blicket.results.fit import Fit
 
 

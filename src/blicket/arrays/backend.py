@@ -26,6 +26,7 @@ _COMPILER_OPTIONS = {
 }
 # Compiling takes hundreds of megabytes. On one thread, each program reuses those of the last.
 _COMPILER = ThreadPoolExecutor(1)
+_ERRANDS: list[Callable[[], object]] = []
 _NAME = "blicket"  # JAX names the files in its cache after the function.
 
 
@@ -67,7 +68,15 @@ def compile_for_cpu(function: Callable[..., Any], *shapes: Any) -> Any:
     named.__name__ = _NAME
     with jax.default_device(jax.devices("cpu")[0]):
         lowered = jax.jit(named, in_shardings=on_cpu(0.0).sharding).lower(*shapes)
-    return _COMPILER.submit(_compile, lowered).result()
+    compiled = _COMPILER.submit(_compile, lowered)
+    while _ERRANDS and not compiled.done():
+        _ERRANDS.pop()()
+    return compiled.result()
+
+
+def while_compiling(errand: Callable[[], object]) -> None:
+    """Do this if there is time when XLA next compiles, which at first leaves a core idle."""
+    _ERRANDS.append(errand)
 
 
 def _compile(lowered: Any) -> Any:

@@ -12,6 +12,7 @@ import typer
 from blicket.cli import evaluate, experiment, fit, new, papers, planning, stats
 from blicket.cli.console import BAD_INPUT, INTERRUPTED, Commands, warn
 from blicket.errors import InputError
+from blicket.processes import tune_process
 
 app = typer.Typer(
     help="Fit, compare, plan and run Rational Speech Act studies of word learning.",
@@ -40,12 +41,7 @@ def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
 
 def main() -> None:
     sys.unraisablehook = _keep_interrupts
-    # The matrices here are small, and BLAS's threads would spin from the moment that it loads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Having freed a block this large, glibc keeps memory for NumPy's next temporary array, rather
-    # than give it back and fetch it again page by page (see M_MMAP_THRESHOLD in `man mallopt`).
-    bytes(30_000_000)
-    gc.set_threshold(100_000)  # Importing and tracing make many objects, and little garbage.
+    tune_process()
     # Skips the slow last garbage collection, so no file may rely on that to be closed.
     atexit.register(gc.freeze)
     try:

@@ -88,14 +88,14 @@ def report(
 ) -> None:
     """Write a saved fit's tables, figures and report again."""
     from blicket.api import load
-    from blicket.report.results import write_results
+    from blicket.report.results import ready_to_write, write_results
     from blicket.settings import user_path
 
     formats, fitted = figure_formats(figures), load(saved)
     out = out or (saved if user_path(saved).is_dir() else saved.parent)
     _warn_of_data(fitted.bound)
-    with progress_bar("Writing", None) as bar:
-        write_results(fitted, out, save=False, formats=formats, progress=bar)
+    with progress_bar("Writing", None) as bar, ready_to_write(fitted.bound) as delegate:
+        write_results(fitted, out, save=False, formats=formats, progress=bar, delegate=delegate)
     _conclude(fitted, out)
 
 
@@ -114,7 +114,7 @@ def demo(out: Out = Path("results"), seed: Seed = 0, figures: Figures = None) ->
 
 def figure_formats(figures: str | None) -> list[str]:
     """The value of `--figures`, checked before any long work."""
-    from blicket.report.page import checked_formats
+    from blicket.report.files import checked_formats
 
     return checked_formats(figures.split(",") if figures else [])
 
@@ -151,19 +151,24 @@ def _fit_and_write(
     with _importing():
         from blicket.fitting.fitting import fitting
         from blicket.inference.effort import Effort
-        from blicket.report.results import check_folder, expect_writing, write_results
+        from blicket.report.results import (
+            check_folder,
+            expect_writing,
+            ready_to_write,
+            write_results,
+        )
         from blicket.results.fit import Fit
 
     effort, formats = Effort.of(draws, max_draws), figure_formats(figures)
     check_folder(out, formats)
     _warn_of_data(bound)
-    with progress_bar("Fitting", True) as bar:
+    with progress_bar("Fitting", True) as bar, ready_to_write(bound) as delegate:
         expect_writing(bar)
         with fitting(
             bound, effort, seed, "plug-in" if plug_in else "integrate", progress=bar
         ) as done:
             fitted = Fit.of(done)
-            write_results(fitted, out, formats=formats, progress=bar)
+            write_results(fitted, out, formats=formats, progress=bar, delegate=delegate)
     return fitted
 
 
@@ -177,7 +182,7 @@ def _warn_of_data(bound: "BoundStudy") -> None:
 
 def _conclude(fitted: "Fit", out: Path, summary: str = "") -> None:
     """Print the result. The summary is by default the one that opens the report."""
-    from blicket.report.page import REPORT
+    from blicket.report.files import REPORT
     from blicket.report.summary import evidence, lead
 
     say(f"\n{fitted.study.title}" if fitted.study.title else "")

@@ -3,6 +3,7 @@
 That straightens a curved ridge and evens out a funnel, which no affine map can do.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -72,6 +73,7 @@ class Bend(NamedTuple):
         points[:, at] = (points[:, at] - centre) * np.exp(-log_width)
 
 
+@cache
 def _used(size: int, first: int) -> np.ndarray:
     """Among the features of so many scalars, the constant and those of the first few."""
     return np.r_[True, np.tile(np.arange(size) < first, 3)]

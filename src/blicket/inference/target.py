@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from blicket.arrays import Array
+from blicket.arrays import Array, namespace
 from blicket.errors import InputError
 
 # The methods, as results name them.
@@ -73,7 +73,9 @@ def brackets_of(program: DensityProgram, point: Array) -> list[Array]:
 
 
 def times(factor: Array, effects: Array) -> Array:
-    """factor @ effects, written out because XLA's matrix product is slow at this size."""
+    """factor @ effects, written out for JAX because XLA's matrix product is slow at this size."""
+    if namespace(factor, effects) is np:
+        return factor @ effects
     return (factor[..., None] * effects[..., None, :, :]).sum(-2)
 
 

@@ -86,7 +86,8 @@ class Reproduction:
     def save(self, folder: str | Path, formats: Collection[str] = ()) -> None:
         """Write results.csv and report.html in `folder`. Figures are SVG, and any `formats`."""
         from blicket.papers.report import sections, title
-        from blicket.report.page import ATTACHMENTS, page
+        from blicket.report.files import ATTACHMENTS
+        from blicket.report.page import page
 
         parts = sections(self.paper, self.results, self.statistics, self.fits)
         files = page(title(self.paper), self.verdict(), parts, self.cautions(), formats)

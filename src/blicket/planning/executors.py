@@ -1,24 +1,20 @@
 """Where replicates run: in this process, in a process for each core, or on a Dask cluster."""
 
-import os
 import pickle
 import platform
-import signal
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from importlib.metadata import version
 from itertools import islice
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
 from typing import Any
 
 from blicket.errors import InputError
 from blicket.inference import workers
 from blicket.planning.replicate import Record, Scenario
+from blicket.processes import process_pool
 
 Job = tuple[Scenario, int, int]  # With the run's seed and the replicate's number.
 Runner = Callable[[Iterable[Job]], Iterator[Record]]  # Gives the records as they finish.
@@ -73,33 +69,14 @@ _unpack = lru_cache(maxsize=64)(pickle.loads)
 
 @contextmanager
 def _processes(cores: int | None) -> Iterator[tuple[Executor, Callable[[], int]]]:
-    """Much of a fit holds the interpreter's lock. Loky's processes need no guard in a script."""
-    import loky
-
     count = cores or workers.cores()
-    lifeline, held = Pipe(duplex=False)
-    executor = loky.ProcessPoolExecutor(count, initializer=_serve, initargs=(lifeline,))
     try:
-        yield executor, lambda: 2 * count
+        with process_pool(count) as executor:
+            yield executor, lambda: 2 * count
     except BrokenExecutor:
         raise InputError(
             f"A worker process was killed, perhaps for lack of memory. Try fewer cores. {_RESUME}"
         ) from None
-    finally:
-        executor.shutdown(kill_workers=True)
-        held.close()
-
-
-def _serve(lifeline: Connection) -> None:
-    """Leave Ctrl-C to the parent, and end with it: however it dies, its end of the pipe closes."""
-
-    def end_with_parent() -> None:
-        with suppress(EOFError, OSError):
-            lifeline.recv_bytes()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 @contextmanager

@@ -7,7 +7,8 @@ import pandas as pd
 
 from blicket.output import write_files
 from blicket.planning.statement import Statement
-from blicket.report.page import ATTACHMENTS, Code, Section, page
+from blicket.report.files import ATTACHMENTS
+from blicket.report.page import Code, Section, page
 from blicket.report.tables import Table
 from blicket.results.wording import scale_of, sentences
 

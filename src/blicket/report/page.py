@@ -10,15 +10,9 @@ import jinja2
 from matplotlib.figure import Figure
 
 from blicket import __version__
-from blicket.errors import InputError, choices
-from blicket.report.style import FORMATS, exported
+from blicket.report.files import FOR_WORD, REPORT, Files, checked_formats
+from blicket.report.style import exported
 from blicket.report.tables import Table, as_latex
-
-REPORT = "report.html"
-FOR_WORD = "tables/for-word.html"
-ATTACHMENTS = ("figures/*", "tables/*")  # For `write_files(..., remove=ATTACHMENTS)`.
-
-Files = dict[str, str | bytes]
 
 
 @dataclass(frozen=True)
@@ -28,6 +22,21 @@ class Plot:
     name: str
     figure: Figure
     caption: str = ""
+
+    def drawn(self, formats: Collection[str]) -> "Picture":
+        files = {own: exported(self.figure, own) for own in checked_formats(formats)}
+        caption = self.caption or getattr(self.figure, "caption", "")
+        return Picture(self.name, caption, self.figure.get_figwidth(), files)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A `Plot` that has been drawn, in each format."""
+
+    name: str
+    caption: str
+    inches: float
+    files: dict[str, bytes]
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,7 @@ class Notice:
     text: str
 
 
-Content = str | Notice | Code | Math | Table | Plot  # A string is a paragraph.
+Content = str | Notice | Code | Math | Table | Plot | Picture  # A string is a paragraph.
 Contents = Iterator[Content]
 
 
@@ -59,6 +68,10 @@ Contents = Iterator[Content]
 class Section:
     title: str
     blocks: Sequence[Content]
+
+    def drawn(self, formats: Collection[str]) -> "Section":
+        blocks = [own.drawn(formats) if isinstance(own, Plot) else own for own in self.blocks]
+        return Section(self.title, blocks)
 
 
 def page(
@@ -72,7 +85,7 @@ def page(
 
     `notices` follow the lead. Figures are saved as SVG, and in any further `formats`.
     """
-    attachments = _Attachments(checked_formats(formats))
+    attachments = _Attachments()
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("blicket.report", "templates"),
         autoescape=True,
@@ -84,7 +97,7 @@ def page(
     html = templates.get_template("page.html").render(
         lead=lead,
         notices=notices,
-        sections=[section for section in sections if section.blocks],
+        sections=[section.drawn(formats) for section in sections if section.blocks],
         version=__version__,
         attachments=attachments,
     )
@@ -95,36 +108,21 @@ def page(
     return files
 
 
-def checked_formats(formats: Collection[str]) -> list[str]:
-    """SVG, which the page shows, and then the others that are asked for."""
-    names = [
-        name.lower().strip(". ") for name in ([formats] if isinstance(formats, str) else formats)
-    ]
-    for name in names:
-        if name not in FORMATS:
-            raise InputError(f"Figures cannot be saved as {name!r}. {choices(name, FORMATS)}")
-    return list(dict.fromkeys(["svg", *names]))
-
-
 class _Attachments:
     """Numbers the figures and tables as the template meets them, and makes their files."""
 
-    def __init__(self, formats: list[str]) -> None:
+    def __init__(self) -> None:
         self.files: Files = {}
         self.main_tables: dict[int, Table] = {}
-        self._formats = formats
         self._figure_numbers, self._table_numbers = count(1), count(1)
 
-    def figure(self, plot: Plot) -> dict[str, object]:
-        stem = self._free_stem("figures", plot.name, "svg")
-        drawn = {f"figures/{stem}.{own}": exported(plot.figure, own) for own in self._formats}
-        self.files |= drawn
+    def figure(self, picture: Picture) -> dict[str, object]:
+        stem = self._free_stem("figures", picture.name, "svg")
+        self.files |= {f"figures/{stem}.{own}": drawn for own, drawn in picture.files.items()}
         return {
             "number": next(self._figure_numbers),
-            "caption": plot.caption or getattr(plot.figure, "caption", ""),
             "file": f"figures/{stem}.svg",
-            "data": base64.b64encode(drawn[f"figures/{stem}.svg"]).decode(),
-            "inches": plot.figure.get_figwidth(),
+            "data": base64.b64encode(picture.files["svg"]).decode(),
         }
 
     def table(self, table: Table) -> int:

@@ -1,17 +1,27 @@
 """The folder of a fit's results."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
-from blicket.output import check_writable, write_files
+from blicket.arrays.backend import while_compiling
+from blicket.inference.workers import Workers, cores
+from blicket.model.binding import BoundStudy
+from blicket.output import check_writable, csv_text, write_files
+from blicket.processes import Delegate, assistant, unassisted
 from blicket.progress import Progress, unwatched
-from blicket.report.page import ATTACHMENTS, FOR_WORD, REPORT, checked_formats
-from blicket.report.sections import FILE_NAMES, fit_report
+from blicket.report.files import ATTACHMENTS, FILE_NAMES, FOR_WORD, REPORT, checked_formats
 from blicket.results import storage, tables
 from blicket.results.fit import Fit
+from blicket.results.lookup import Case
 from blicket.settings import user_path
 
 _TABLES = [f"{name}.csv" for name in tables.NAMES]
+# Over all models. Fewer outcomes take less time than a second process's imports, and it needs a
+# copy of every coefficient's draws.
+_LEAST_OUTCOMES, _MOST_COEFFICIENTS = 5000, 2000
 
 
 def write_results(
@@ -21,18 +31,51 @@ def write_results(
     save: bool = True,
     formats: Collection[str] = (),
     progress: Progress = unwatched,
+    delegate: Delegate = unassisted,
 ) -> None:
-    """Write the tables, the report and, with `save`, the fit itself."""
+    """Write the tables, the report and, with `save`, the fit itself.
+
+    About half of the work goes to the `delegate`: predicting, the predictions' figures and saving.
+    """
+    from blicket.report.sections import draw_task_figures, fit_report
+
     expect_writing(progress)
+    predictions = delegate(partial(_kept_predictions, fit))
     fit.compare()
     progress("tables", 0.4)
-    files = {f"{name}.csv": table for name, table in fit.tables().items()}
+    fit.kept.update(predictions())
+    saved = delegate(fit.as_netcdf) if save else None
+    task_figures = delegate(partial(draw_task_figures, fit, formats))
+    files = {f"{name}.csv": csv_text(table) for name, table in fit.tables().items()}
     progress("tables", 1.0)
-    report = fit_report(fit, formats)
+    report = fit_report(fit, formats, task_figures)
     progress("report", 0.8)
-    saved = {storage.FILE: fit.as_netcdf()} if save else {}
-    write_files(folder, files | report | saved, remove=[*ATTACHMENTS, *_TABLES])
+    stored = {storage.FILE: saved()} if saved else {}
+    write_files(folder, files | report | stored, remove=[*ATTACHMENTS, *_TABLES])
     progress("report", 1.0)
+
+
+def _kept_predictions(fit: Fit) -> storage.Kept:
+    def predict(case: Case) -> None:
+        model, analysis, task = case
+        fit.predict(task=task, model=model, analysis=analysis)
+
+    Workers().map(predict, fit.cases(fit.study.tasks))
+    return fit.kept
+
+
+@contextmanager
+def ready_to_write(bound: BoundStudy) -> Iterator[Delegate]:
+    """Prepare for `write_results` on a core that is idle while a fit starts."""
+    load = partial(import_module, "blicket.report.sections")
+    while_compiling(load)
+    outcomes = len(bound.models) * sum(len(own.outcomes) for own in bound.observations.values())
+    coefficients = sum(len(model.coefficients) for model in bound.models.values())
+    if cores() > 1 and outcomes >= _LEAST_OUTCOMES and coefficients <= _MOST_COEFFICIENTS:
+        with assistant(load) as delegate:
+            yield delegate
+    else:
+        yield unassisted
 
 
 def expect_writing(progress: Progress) -> None:

@@ -1,6 +1,6 @@
 """The report of a fit: the answer first, then the evidence for it and how it was reached."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 
 import pandas as pd
 
@@ -9,6 +9,7 @@ from blicket.equations.notation import as_mathml
 from blicket.errors import InputError
 from blicket.fitting.model_fit import Analysis
 from blicket.inference.target import HMC
+from blicket.processes import Job
 from blicket.report import (
     data_figures,
     memory_figure,
@@ -17,8 +18,19 @@ from blicket.report import (
     posterior_figures,
     summary,
 )
+from blicket.report.files import Files
 from blicket.report.methods import methods
-from blicket.report.page import Code, Contents, Files, Math, Notice, Plot, Section, Table, page
+from blicket.report.page import (
+    Code,
+    Content,
+    Contents,
+    Math,
+    Notice,
+    Plot,
+    Section,
+    Table,
+    page,
+)
 from blicket.results import comparison, predictive_checks, sensitivity
 from blicket.results.fit import Fit
 from blicket.results.stored_study import unless_missing
@@ -32,12 +44,6 @@ from blicket.results.wording import (
     to_precision,
 )
 
-# How the files of a fit's figures and tables begin.
-FILE_NAMES = (
-    *("comparison", "cross-validation", "model-and-data", "correlations", "distribution"),
-    *("misses", "classes", "weights", "trajectories", "posteriors", "effects", "coefficients"),
-    *("prior-checks", "convergence", "participants", "traces", "learning", "memory"),
-)
 _MOST_TASKS = 8
 _MOST_GROUPS = 4
 _MOST_MIXTURES = 3
@@ -45,20 +51,27 @@ _MOST_MEMORIES = 3
 _MOST_MISSES = 12
 
 
-def fit_report(fit: Fit, formats: Collection[str] = ()) -> Files:
-    """report.html with its figures and tables, by file name."""
-    parts = {
-        "Comparison": _comparison,
-        "Model and data": _predictions,
-        "Participants": _participants,
-        "Parameters": _parameters,
-        "Prior checks": _prior_checks,
-        "Convergence": _convergence,
-        "Models and priors": _models,
-        "Data": _data,
-    }
-    sections = [Section(title, list(contents(fit))) for title, contents in parts.items()]
-    sections.append(Section("Methods", [methods(fit)]))
+def fit_report(fit: Fit, formats: Collection[str] = (), task_figures: Job | None = None) -> Files:
+    """report.html with its figures and tables, by file name.
+
+    `task_figures` waits for the result of `draw_task_figures`, if that has been delegated.
+    """
+
+    def section(title: str, contents: Callable[[Fit], Contents]) -> Section:
+        return Section(title, list(contents(fit))).drawn(formats)
+
+    first, predictions = section("Comparison", _comparison), list(_predictions(fit))
+    rest = [
+        section("Participants", _participants),
+        section("Parameters", _parameters),
+        section("Prior checks", _prior_checks),
+        section("Convergence", _convergence),
+        section("Models and priors", _models),
+        section("Data", _data),
+        Section("Methods", [methods(fit)]),
+    ]
+    predictions += task_figures() if task_figures else draw_task_figures(fit, formats)
+    sections = [first, Section("Model and data", predictions), *rest]
     title = fit.study.title or ("Model comparison" if len(fit.models) > 1 else "Model fit")
     return page(title, summary.lead(fit), sections, fit.cautions(), formats)
 
@@ -131,14 +144,21 @@ def _predictions(fit: Fit) -> Contents:
         )
     if fit.calibration == "plug-in":
         yield "Plugged-in values add no uncertainty to the model's intervals."
+
+
+def draw_task_figures(fit: Fit, formats: Collection[str]) -> list[Content]:
+    """The model beside each task's data: about half of the report's drawing."""
+    plots: list[Plot] = []
     for task in _tasks(fit):
         if task in fit.study.held_out:
-            yield from _task_figures(fit, task, "prediction", f"{task}-prediction")
-            yield from _task_figures(fit, task, "explanation", f"{task}-explanation")
+            plots += _task_figures(fit, task, "prediction", f"{task}-prediction")
+            plots += _task_figures(fit, task, "explanation", f"{task}-explanation")
         else:
-            yield from _task_figures(fit, task, "explanation", task)
+            plots += _task_figures(fit, task, "explanation", task)
+    contents: list[Content] = [plot.drawn(formats) for plot in plots]
     if len(fit.study.tasks) > _MOST_TASKS:
-        yield f"Only {_MOST_TASKS} tasks are drawn. predictions.csv has them all."
+        contents.append(f"Only {_MOST_TASKS} tasks are drawn. predictions.csv has them all.")
+    return contents
 
 
 def _misses(fit: Fit) -> Contents:
@@ -177,7 +197,7 @@ def _misses(fit: Fit) -> Contents:
         )
 
 
-def _task_figures(fit: Fit, task: str, analysis: Analysis, name: str) -> Contents:
+def _task_figures(fit: Fit, task: str, analysis: Analysis, name: str) -> Iterator[Plot]:
     model = fit.leading[0]
     yield Plot(f"model-and-data-{name}", data_figures.model_and_data(fit, task, model, analysis))
     if fit.bound.observations[task].histories:

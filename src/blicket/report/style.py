@@ -30,7 +30,6 @@ COLOURS = ("#332288", "#CC6677", "#44AA99", "#999933", "#882255", "#88CCEE", "#A
 MARKERS = "osD^vPX"
 # A line that lies on an earlier one lets it show through its gaps.
 DASHES = ("-", (0, (4, 2)), (0, (1, 1.6)), (0, (6, 2, 1, 2)), (0, (2, 3)), (0, (8, 3)))
-FORMATS = ("svg", "pdf", "png")
 INK, GREY = "#222222", "#8c8c8c"
 MOST_PANELS = 24
 
