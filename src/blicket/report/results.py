@@ -41,10 +41,11 @@ def write_results(
 
     expect_writing(progress)
     predictions = delegate(partial(_kept_predictions, fit))
+    saved = delegate(fit.as_netcdf) if save else None
     fit.compare()
     progress("tables", 0.4)
+    fit.cautions()
     fit.kept.update(predictions())
-    saved = delegate(fit.as_netcdf) if save else None
     task_figures = delegate(partial(draw_task_figures, fit, formats))
     files = {f"{name}.csv": csv_text(table) for name, table in fit.tables().items()}
     progress("tables", 1.0)
