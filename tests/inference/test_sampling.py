@@ -1,3 +1,4 @@
+from copy import deepcopy
 from functools import partial
 
 import numpy as np
@@ -209,10 +210,23 @@ def test_divergences_lead_to_retuning(toy, hmc):
 def test_a_large_error_of_the_evidence_is_met_with_more_proposals(toy):
     rng = np.random.default_rng(0)
     chains, _ = chains_at(toy(gumbels, 3), np.zeros((4, 3)), 0.5).warmed_up(0.9, rng)
-    found = chains.compiled, chains.geometry, chains.advanced(300)[1].positions, rng
+    trace = chains.advanced(300)[1]
+    found = chains.compiled, chains.geometry, trace.positions, trace.log_densities, rng
     (_, first_error), (estimate, error) = log_evidence(*found), log_evidence(*found, wanted_error=0)
     assert error < 0.9 * first_error
     assert estimate == pytest.approx(0, abs=3 * error)
+
+
+def test_the_chains_own_log_densities_give_the_bridge_what_it_would_work_out(toy):
+    rng = np.random.default_rng(0)
+    chains, _ = chains_at(toy(gumbels, 3), np.zeros((4, 3)), 0.5).warmed_up(0.9, rng)
+    trace = chains.advanced(700)[1]
+    fewer = np.where(np.arange(700) < 50, trace.log_densities, np.nan)
+    reused, afresh = (
+        log_evidence(chains.compiled, chains.geometry, trace.positions, own, deepcopy(rng))
+        for own in (trace.log_densities, fewer)
+    )
+    assert reused == pytest.approx(afresh, abs=1e-8)
 
 
 @pytest.mark.parametrize("count", [800, 6400])

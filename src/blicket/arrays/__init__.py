@@ -97,6 +97,12 @@ def kept(array: Array) -> Array:
     return array if namespace(array) is np else load_jax().lax.optimization_barrier(array)
 
 
+def traced_once(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function of arrays that JAX traces only once for each shape, however many rivals use it."""
+    traced = cache(lambda: load_jax().jit(function, inline=True))
+    return lambda *arrays: (function if namespace(*arrays) is np else traced())(*arrays)
+
+
 def spread(array: Array, shape: tuple[int, ...]) -> Array:
     """Broadcast to a `shape` with as many axes, in the way whose gradient JAX sums most quickly.
 

@@ -24,26 +24,30 @@ def log_evidence(
     compiled: Compiled,
     geometry: Geometry,
     draws: np.ndarray,
+    log_densities: np.ndarray,
     rng: np.random.Generator,
     wanted_error: float = MAX_ERROR,
 ) -> tuple[float, float]:
     """The estimate and its standard error, from posterior draws (chain, draw, coordinate).
 
     The geometry must not have been learnt from these draws, which would bias the estimate.
+    `log_densities` are the draws' in this geometry, or NaN for any that were made in another.
     """
-    held_back = draws[:, :: -(-draws.shape[1] // _MOST_DRAWS_PER_CHAIN)]
+    thinning = slice(None, None, -(-draws.shape[1] // _MOST_DRAWS_PER_CHAIN))
+    held_back, known = draws[:, thinning], log_densities[:, thinning]
+    lowest = np.nanmin(known)
 
-    def log_ratio(white: np.ndarray) -> np.ndarray:
-        both = np.vstack([white, -white])
-        values, gradients = compiled.evaluate(geometry, both)
+    def log_ratio(white: np.ndarray, known: np.ndarray) -> np.ndarray:
+        both, values = np.vstack([white, -white]), np.append(known, known * np.nan)
+        new = np.isnan(values)
+        values[new], gradients = compiled.evaluate(geometry, both[new])
         # The chains cannot enter where there is no gradient, so only the bridge can notice it.
         with compiled.errors_from(geometry):
-            check_gradients(both, values, gradients, lowest)
+            check_gradients(both[new], values[new], gradients, lowest)
         mirrored = np.logaddexp(*np.split(values, 2)) - np.log(2)
         return mirrored + geometry.log_volume - log_standard_normal(white)
 
-    white = geometry.whiten(np.concatenate(held_back), compiled.program)
-    lowest = compiled.evaluate(geometry, white[:: 1 + len(white) // 200])[0].min()
+    white = geometry.whiten(np.concatenate(held_back), compiled.program).reshape(held_back.shape)
     chains, length, dimension = held_back.shape
     at_draws, at_proposals = np.full((chains, length), np.nan), np.zeros(0)
     # First come ever more of the draws, each with a proposal, and then proposals alone: one costs a
@@ -52,9 +56,9 @@ def log_evidence(
     for stride in strides + [1] * _MOST_PROPOSALS_PER_DRAW:
         used = at_draws[:, ::stride]
         if (new := np.isnan(used)).any():
-            used[new] = log_ratio(white.reshape(held_back.shape)[:, ::stride][new])
+            used[new] = log_ratio(white[:, ::stride][new], known[:, ::stride][new])
         proposals = rng.standard_normal((new.sum() or used.size, dimension))
-        at_proposals = np.r_[at_proposals, log_ratio(proposals)]
+        at_proposals = np.r_[at_proposals, log_ratio(proposals, np.full(len(proposals), np.nan))]
         estimate, error = bridge(used, at_proposals)
         if error <= (wanted_error if stride == 1 else _SMALL_ERROR):
             break

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blicket.arrays import Array, namespace
+from blicket.arrays import Array, namespace, traced_once
 from blicket.inference.target import times
 
 # Penalties for each draw. Warm-up has few draws, and a wild extrapolation would trap a chain.
@@ -47,7 +47,7 @@ class Conditional(NamedTuple):
     def learnt(self, given: Given, standard: Array, gradient: Array) -> tuple["Conditional", Array]:
         """From draws of z and the gradients in it. Also gives those draws, standardised."""
         quadratic = self._with_quadratic(given, standard, gradient)
-        root, shift, inverse, _ = quadratic._eliminate(given)
+        root, shift, inverse, _ = _eliminate(*quadratic._quadratic(given))
         white = (root * standard[..., None, :, :]).sum(-2) - shift
         slopes = (inverse * gradient[..., None, :, :]).sum(-2)
         widened = quadratic._with_widening(given, white, slopes)
@@ -93,40 +93,52 @@ class Conditional(NamedTuple):
 
     def restore(self, white: Array, given: Given) -> tuple[Array, Array]:
         """z from its standardised form, and the log Jacobian."""
-        xp, log_width = namespace(white), self._per_effect(given.bounded @ self.widening)
-        _, shift, inverse, log_pivots = self._eliminate(given)
-        shifted = white * xp.exp(log_width) + shift
-        standard = (inverse * shifted[..., None, :]).sum(-3)
-        return standard, log_width.sum((-2, -1)) - log_pivots.sum(-1) / 2
+        log_width = self._per_effect(given.bounded @ self.widening)
+        return _restore(white, log_width, *self._quadratic(given))
 
     def whiten(self, standard: Array, given: Given) -> Array:
-        root, shift, _, _ = self._eliminate(given)
+        root, shift, _, _ = _eliminate(*self._quadratic(given))
         shifted = (root * standard[..., None, :, :]).sum(-2)
         return (shifted - shift) * np.exp(-self._per_effect(given.bounded @ self.widening))
 
-    def _eliminate(self, given: Given) -> tuple[Array, Array, Array, Array]:
-        """With P = RRᵀ, Gaussian elimination turns [P | Aᵀr | I] into [Rᵀ | R⁻¹Aᵀr | R⁻¹].
-
-        Also gives ln det P. All levels go at once, which LAPACK would take one by one.
-        """
-        xp, factor, size = namespace(given.features), given.factor, len(self.score)
+    def _quadratic(self, given: Given) -> tuple[Array, Array, Array]:
+        """A, H and r."""
         score = self.score + self._per_effect(given.features @ self.slopes)
-        half = times(factor.mT[..., None, :, :], self.curvature)
-        inner = times(factor.mT[..., None, :, :], half.swapaxes(-3, -2))
-        unit = xp.broadcast_to(np.eye(size)[..., None], inner.shape)
-        rest = xp.concatenate([unit + inner, times(factor.mT, score)[..., None, :], unit], -2)
-        rows, determinant = [], 1.0
-        for j in range(size):
-            pivot = xp.maximum(rest[..., :1, j : j + 1, :], 0.5)  # At least 1 but for rounding.
-            rows.append(rest[..., :1, :, :] / xp.sqrt(pivot))
-            rest = rest[..., 1:, :, :] - rows[-1][..., j + 1 : size, :].swapaxes(-3, -2) * rows[-1]
-            determinant = determinant * pivot[..., 0, 0, :]
-        table = xp.concatenate(rows, -3)
-        root, shift, inverse = table[..., :size, :], table[..., size, :], table[..., size + 1 :, :]
-        return root, shift, inverse, xp.log(determinant)
+        return given.factor, self.curvature, score
 
     def _per_effect(self, flat: Array) -> Array:
         return flat.reshape(*flat.shape[:-1], *self.score.shape)
+
+
+@traced_once
+def _restore(
+    white: Array, log_width: Array, factor: Array, curvature: Array, score: Array
+) -> tuple[Array, Array]:
+    _, shift, inverse, log_pivots = _eliminate(factor, curvature, score)
+    shifted = white * namespace(log_width).exp(log_width) + shift
+    standard = (inverse * shifted[..., None, :]).sum(-3)
+    return standard, log_width.sum((-2, -1)) - log_pivots.sum(-1) / 2
+
+
+def _eliminate(factor: Array, curvature: Array, score: Array) -> tuple[Array, Array, Array, Array]:
+    """With P = RRᵀ, Gaussian elimination turns [P | Aᵀr | I] into [Rᵀ | R⁻¹Aᵀr | R⁻¹].
+
+    Also gives ln det P. All levels go at once, which LAPACK would take one by one.
+    """
+    xp, size = namespace(factor, score), len(curvature)
+    half = times(factor.mT[..., None, :, :], curvature)
+    inner = times(factor.mT[..., None, :, :], half.swapaxes(-3, -2))
+    unit = xp.broadcast_to(np.eye(size)[..., None], inner.shape)
+    rest = xp.concatenate([unit + inner, times(factor.mT, score)[..., None, :], unit], -2)
+    rows, determinant = [], 1.0
+    for j in range(size):
+        pivot = xp.maximum(rest[..., :1, j : j + 1, :], 0.5)  # At least 1 but for rounding.
+        rows.append(rest[..., :1, :, :] / xp.sqrt(pivot))
+        rest = rest[..., 1:, :, :] - rows[-1][..., j + 1 : size, :].swapaxes(-3, -2) * rows[-1]
+        determinant = determinant * pivot[..., 0, 0, :]
+    table = xp.concatenate(rows, -3)
+    root, shift, inverse = table[..., :size, :], table[..., size, :], table[..., size + 1 :, :]
+    return root, shift, inverse, xp.log(determinant)
 
 
 def _ridge(features: np.ndarray, penalty: float) -> np.ndarray:

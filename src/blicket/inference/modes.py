@@ -135,7 +135,10 @@ def _with_mass(pilots: list[Pilot], rng: np.random.Generator) -> tuple[list[Pilo
     if len(pilots) == 1:
         return pilots, 0.0
     evidences, errors = np.transpose(
-        [log_evidence(p.chains.compiled, p.chains.geometry, p.trace.positions, rng) for p in pilots]
+        [
+            log_evidence(own.compiled, own.geometry, trace.positions, trace.log_densities, rng)
+            for own, trace, _ in pilots
+        ]
     )
     small = evidences + 3 * errors < (evidences - 3 * errors).max() + np.log(_NEGLIGIBLE)
     kept = [pilots[index] for index in np.flatnonzero(~small)]

@@ -33,7 +33,7 @@ def rough_posterior(
         chains = chains.reshaped(trace.positions[:, _SETTLING:]).placed(trace.positions[:, -1], rng)
         chains, trace = chains.advanced(window)
         evidence, error = log_evidence(
-            compiled, chains.geometry, trace.positions, rng, MAX_ERROR / 1.5
+            compiled, chains.geometry, trace.positions, trace.log_densities, rng, MAX_ERROR / 1.5
         )
         if error <= MAX_ERROR and not trace.divergent.any():
             draws = target.report(np.concatenate(trace.positions))

@@ -7,8 +7,9 @@ import numpy as np
 
 from blicket.inference.bridge import MAX_ERROR, log_evidence
 from blicket.inference.chains import Chains
-from blicket.inference.compiled import Trace
+from blicket.inference.compiled import Compiled, Trace
 from blicket.inference.effort import Effort
+from blicket.inference.geometry import Geometry
 from blicket.inference.summary import CHAINS, summarise, unconverged
 from blicket.inference.target import HMC, Posterior, Target
 
@@ -69,9 +70,7 @@ def sample(
             capped = wanted >= effort.max_draws
             evidence, error = np.nan, np.nan
             if effort.evidence and (capped or not problems):
-                used = max(start for start in geometries if start <= have / 2)
-                fresh = points[:, used:]
-                evidence, error = log_evidence(chains.compiled, geometries[used], fresh, rng)
+                evidence, error = _evidence(chains.compiled, geometries, batches, rng)
                 shortfall = (error / MAX_ERROR) ** 2
             if capped or (not problems and shortfall <= 1):
                 break
@@ -88,3 +87,18 @@ def sample(
     if error > MAX_ERROR:
         notes.append(f"At the cap on draws, the log evidence has an error of {error:.2f}.")
     return Posterior(HMC, draws, summary, evidence, error, problems, notes), points
+
+
+def _evidence(
+    compiled: Compiled,
+    geometries: dict[int, Geometry],
+    batches: list[Trace],
+    rng: np.random.Generator,
+) -> tuple[float, float]:
+    """In the last geometry that was learnt from at most half of the draws, from the later ones."""
+    points = np.concatenate([batch.positions for batch in batches], axis=1)
+    logs = np.concatenate([batch.log_densities for batch in batches], axis=1)
+    used = max(start for start in geometries if start <= points.shape[1] / 2)
+    if later := [start for start in geometries if start > used]:
+        logs[:, min(later) :] = np.nan
+    return log_evidence(compiled, geometries[used], points[:, used:], logs[:, used:], rng)
