@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from blicket.arrays import MANY_CELLS, Array, align, where
+from blicket.arrays import MANY_CELLS, Array, align, kept, where
 from blicket.data.spelling import position_among
 from blicket.equations.bounds import Bounds
 from blicket.equations.evaluator import Variable
@@ -70,7 +70,8 @@ class TaskProgram:
         natural, statistics = align((natural, 1), (data.statistics, 1))
         if len(statistics) == 2:  # Taken apart, two options need never be stacked in memory.
             return sum(map(_product, natural, statistics))
-        return _product(natural, statistics).sum(0)
+        # Worked out inside the sum, stacked logarithms would not vectorise.
+        return _product(kept(natural), statistics).sum(0)
 
     def values(
         self, data: TaskData, scalars: Array, effects: Sequence[Array], memo: Memo
