@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blicket.arrays import Array, align, namespace, reciprocal, spread
+from blicket.arrays import Array, align, kept, namespace, reciprocal, spread
 from blicket.equations.graph import Axis, Node, step_of
 from blicket.equations.primitives import ELEMENTWISE, Step, lay, perform
 from blicket.errors import InputError
@@ -95,6 +95,9 @@ class _Tracing:
         if step.operation in ELEMENTWISE and not any(step.layouts):
             shape = np.broadcast_shapes(*map(np.shape, operands))
             operands = [self._spread(operand, shape) for operand in operands]
+        if step.operation == "exp" and any(step.layouts):
+            # Or else each sum in a softmax's gradient would work the whole table out again, slowly.
+            return self._once(step, operands, lambda: kept(perform(step, operands)))
         return self._once(step, operands, lambda: perform(step, operands))
 
     def _spread(self, array: Array, shape: tuple[int, ...]) -> Array:
