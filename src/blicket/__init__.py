@@ -6,7 +6,7 @@ Importing Blicket does nothing: each name below loads its module when first used
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.3"
+__version__ = "0.2.4"
 
 _HOMES = {
     "Study": "api",

@@ -10,7 +10,9 @@ from blicket.inference import compiled, peaks
 from blicket.inference.bridge import bridge, log_evidence
 from blicket.inference.chains import Chains
 from blicket.inference.compiled import Compiled
+from blicket.inference.effort import Effort
 from blicket.inference.geometry import Geometry
+from blicket.inference.methods import needs_sampler
 from blicket.inference.target import GradientError
 from blicket.inference.workers import Workers
 
@@ -256,3 +258,13 @@ def test_in_many_dimensions_a_guess_at_a_width_does_not_rank_the_peaks():
     found = peaks._distinct(lambda x: gradient(x)[0], gradient, *ends, np.ones(300))
     assert [peak.point[0] for peak in found] == [-1, 1]
     assert found[0].log_mass - found[1].log_mass == pytest.approx(10)
+
+
+@pytest.mark.parametrize(
+    ("size", "cost", "compiles"),
+    [(4, 50_000, False), (4, 49_999, True), (5, 50_000, True), (12, 100, False), (13, 100, True)],
+)
+def test_few_coefficients_need_no_compiler_if_they_are_cheap_or_very_costly(
+    toy, size, cost, compiles
+):
+    assert needs_sampler(toy(gumbels, size).program, cost, Effort()) is compiles

@@ -1,5 +1,7 @@
 """The report adapts to any study. Large ones stand on prior draws, which need no sampler."""
 
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,8 +13,9 @@ from blicket import InputError, Study
 from blicket.fitting.model_fit import Evidence, ModelFit, Result
 from blicket.inference.effort import Effort
 from blicket.inference.summary import summarise
+from blicket.processes import assistant
 from blicket.report.files import FILE_NAMES
-from blicket.report.results import check_folder
+from blicket.report.results import check_folder, ready_to_write, write_results
 from blicket.report.sections import fit_report
 from blicket.results.fit import Fit
 
@@ -157,3 +160,39 @@ def test_the_terminal_gets_at_most_25_lines_however_large_the_study(run, tmp_pat
     assert "Left out 1 row" in result.stderr
     html = (tmp_path / "results" / "report.html").read_text(encoding="utf-8")
     assert all(f"Task t{n}: Left out 1 row" in html for n in range(5))
+
+
+def test_an_assistant_writes_the_same_files(mixed, tmp_path, monkeypatch):
+    def written(name, **options):
+        write_results(replace(mixed, kept={}), tmp_path / name, formats=["pdf"], **options)
+        files = (path for path in (tmp_path / name).rglob("*") if path.is_file())
+        return {path.relative_to(tmp_path / name): path.read_bytes() for path in files}
+
+    alone = written("alone")
+    # This process would fail if the assistant's share came back to it.
+    for own in "predictions.against_trials", "storage.as_netcdf":
+        monkeypatch.delattr(f"blicket.results.{own}")
+    monkeypatch.delattr("blicket.report.data_figures.model_and_data")
+    with assistant(int) as delegate:
+        assert written("assisted", delegate=delegate) == alone
+
+
+@pytest.mark.parametrize(
+    ("cores", "trials", "formula", "assisted"),
+    [
+        (2, 6000, "x", True),
+        (1, 6000, "x", False),
+        (2, 600, "x", False),
+        (2, 6000, "x + (1 | id)", False),
+    ],
+)
+def test_only_a_long_report_of_few_coefficients_gets_an_assistant(
+    monkeypatch, cores, trials, formula, assisted
+):
+    monkeypatch.setattr("blicket.report.results.cores", lambda: cores)
+    monkeypatch.setattr("blicket.report.results.assistant", lambda load: nullcontext("assistant"))
+    rows = np.arange(trials)
+    frame = pd.DataFrame({"x": rows / trials, "id": rows // 2, "correct": rows % 2})
+    study = Study(tasks={"t": {"kind": "logistic"}}, parameters={"log_odds": {"formula": formula}})
+    with ready_to_write(study.check(frame)) as delegate:
+        assert (delegate == "assistant") == assisted

@@ -90,7 +90,7 @@ class Compiled:
         self, geometry: Geometry, chain: Chain, vectors: np.ndarray, moves: Array
     ) -> tuple[Chain, np.ndarray, Outcome]:
         last, function = self._bound
-        if geometry is not last:  # Handing its many arrays over takes longer than a short call.
+        if geometry is not last:  # Padding its many arrays would slow a short call.
             self._bound = geometry, (function := self._executable.bound(self._data, geometry))
         size, padded = self.program.dimension, self._padded_dimension
         end = function(

@@ -144,9 +144,8 @@ class Executable(NamedTuple):
 
     def bound(self, data: Any, geometry: Geometry) -> Callable[..., _Progress]:
         """A function of `_run`'s arguments from `chain` on, in padded coordinates."""
-        conditionals, common = on_cpu((geometry.conditionals, geometry.common()))
-        own = dict(zip(self.slots, jax.tree.leaves((data, conditionals)), strict=True))
-        return partial(self.function, self.chosen, self.blanks | own, common)
+        own = dict(zip(self.slots, jax.tree.leaves((data, geometry.conditionals)), strict=True))
+        return partial(self.function, self.chosen, self.blanks | own, geometry.common())
 
 
 def executable_for(target: Target, rivals: Sequence[Target]) -> Executable:

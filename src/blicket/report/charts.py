@@ -8,14 +8,24 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import offset_copy
 from scipy import special
 
 from blicket.data.spelling import key, spell
-from blicket.errors import InputError, choices, listing
+from blicket.errors import InputError, listing
 from blicket.model.families import Family
 from blicket.model.families.categorical import Choice
+from blicket.report.columns import (
+    UNLABELLED,
+    Columns,
+    axis_name,
+    group_means,
+    joined,
+    panels_across,
+    ranges_of,
+    require,
+    trial_counts,
+)
 from blicket.report.style import (
     COLOURS,
     DASHES,
@@ -32,16 +42,13 @@ from blicket.report.style import (
     whole_scale,
 )
 from blicket.results.wording import number, sentences
-from blicket.study.labels import Labels, capitalised
+from blicket.study.labels import Labels
 from blicket.tasks.kind import BINARY
-
-Columns = str | Sequence[str]
 
 _MOST_BANDS = 4
 _MOST_LABELLED = 60
 _SHORT_NAME = 16  # Letters. Three panels with such names fit side by side.
 _YES_OR_NO = Choice((BINARY,))
-_UNLABELLED = Labels()
 DOT: Look = {"linestyle": "", "markeredgecolor": "white", "markeredgewidth": 0.4, "markersize": 4.6}
 
 
@@ -57,7 +64,7 @@ def participant_means(
     panel: Columns = (),
     weight: str | None = None,
     label: str = "Proportion correct",
-    labels: Labels = _UNLABELLED,
+    labels: Labels = UNLABELLED,
     family: Family = _YES_OR_NO,
 ) -> Figure:
     """A dot for each participant's mean, and their mean with its 95% t interval, against chance.
@@ -74,7 +81,7 @@ def participant_means(
         family: A task's family, if the responses are not 0 and 1.
     """
     require(trials, outcome, participant, by, colour, panel)
-    counts = _counts(trials, outcome, weight)
+    counts = trial_counts(trials, outcome, weight)
     cells = pd.DataFrame({"sum": trials[outcome] * counts, "count": counts})
     cells = cells.assign(panel=joined(trials, panel, labels), colour=joined(trials, colour, labels))
     cells = cells.assign(x=joined(trials, by, labels, bare=True), who=trials[participant])
@@ -85,11 +92,11 @@ def participant_means(
     places = max(own.nunique() for _, own in means.groupby("panel", observed=True)["x"])
     figure, panels = canvas(
         titles,
-        _axis_name(by, labels),
+        axis_name(by, labels),
         label,
         legend=_legend(series, linestyle=""),
         share="y",
-        columns=min(_across(trials, panel) or 4, max(1, 14 // places)),
+        columns=min(panels_across(trials, panel) or 4, max(1, 14 // places)),
         wide=places > 5,
     )
     rng, step = np.random.default_rng(0), 0.8 / len(series)
@@ -138,7 +145,7 @@ def curves(
     weight: str | None = None,
     label: str = "Probability",
     x_label: str | None = None,
-    labels: Labels = _UNLABELLED,
+    labels: Labels = UNLABELLED,
     family: Family = _YES_OR_NO,
     plain_colour: Any = COLOURS[0],
 ) -> Figure:
@@ -165,7 +172,7 @@ def curves(
         x_label or labels.column(x).title,
         label,
         legend=[(n, own | {"linestyle": dashes[n]}) for n, own in _legend(series, **dots)],
-        columns=_across(table, panel),
+        columns=panels_across(table, panel),
     )
     shown = dict(zip(places.cat.categories, panels, strict=False))
     drawn: dict[str, list[np.ndarray]] = {title: [] for title in shown}
@@ -181,9 +188,9 @@ def curves(
     marks = "Lines are the model's predictions"
     if trials is not None:
         require(trials, x, outcome, colour, panel)
-        ranges = _ranges(trials[x], len(panels))
+        ranges = ranges_of(trials[x], len(panels))
         keys = joined(trials, panel, labels), joined(trials, colour, labels), ranges
-        means = _means(trials[x], trials[outcome], _counts(trials, outcome, weight), keys)
+        means = group_means(trials[x], trials[outcome], trial_counts(trials, outcome, weight), keys)
         step = 0.025 * np.ptp(table[x]) if with_intervals else 0
         for (title, name), own in means.groupby(level=[0, 1]):
             if title in shown and name in series:
@@ -217,13 +224,6 @@ def _move_clear(line: Line2D, earlier: list[np.ndarray], spread: float) -> int:
     return int(below)
 
 
-def _means(x: pd.Series, y: pd.Series, counts: pd.Series, keys: Sequence[Any]) -> pd.DataFrame:
-    """The means of x, y and y² in each group, with its count of trials."""
-    sums = pd.DataFrame({"x": x * counts, "y": y * counts, "y²": y**2 * counts, "count": counts})
-    sums = sums.groupby([np.asarray(column) for column in keys]).sum()
-    return sums.div(sums["count"], axis=0).assign(count=sums["count"])
-
-
 def draw_curve(
     axes: Axes, x: Any, y: Any, band: tuple[Any, Any] | None, colour: Any, dashes: Any = "-"
 ) -> Line2D:
@@ -245,7 +245,7 @@ def intervals(
     panel: Columns = (),
     level: float | None = None,
     label: str = "Estimate",
-    labels: Labels = _UNLABELLED,
+    labels: Labels = UNLABELLED,
     bounds: tuple[float, float] | None = None,
     series: Mapping[str, Look] | None = None,
     rows_label: str | None = None,
@@ -270,10 +270,10 @@ def intervals(
     figure, panels = canvas(
         list(parts),
         label,
-        "" if named else rows_label or _axis_name(rows, labels),
+        "" if named else rows_label or axis_name(rows, labels),
         legend=_legend(series),
         share=("y" if alike else "") + ("x" if bounds else ""),
-        columns=(_across(table, panel) or 3) if alike else unaligned_columns,
+        columns=(panels_across(table, panel) or 3) if alike else unaligned_columns,
         height=0.15 + longest * (0.1 + 0.045 * len(series)) if named else 2.6,
         row_labels=names,
     )
@@ -380,54 +380,6 @@ def name_places(axes: Axes, names: Sequence[str]) -> None:
     axes.set_xlim(-0.6, len(names) - 0.4)
 
 
-def _ranges(x: pd.Series, panels: int) -> np.ndarray:
-    """The range of `x` that each trial is pooled in. A few values each stand alone."""
-    most = 4 if panels > 3 else 8
-    if x.nunique() <= most + 2:
-        return x.to_numpy()
-    edges = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(x.min(), x.max())
-    sliver = (edges[1] - edges[0]) / 4  # A bin this narrow joins its neighbour.
-    return np.digitize(x + 1e-9, [e for e in edges if x.min() + sliver < e < x.max() - sliver])
-
-
-def _across(table: pd.DataFrame, panel: Columns) -> int | None:
-    """Where panels cross several columns, the last one's few levels go side by side."""
-    columns = _listed(panel)
-    levels = table[columns[-1]].nunique() if len(columns) > 1 else 0
-    return levels if 2 <= levels <= 4 else None
-
-
-def _listed(columns: Columns) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns)
-
-
-def require(table: pd.DataFrame, *columns: Columns) -> None:
-    for name in (name for names in columns for name in _listed(names) if name not in table):
-        raise InputError(f"There is no column {name!r} to draw. {choices(name, table.columns)}")
-    if table.empty:
-        raise InputError("There are no rows to draw.")
-
-
-def joined(
-    table: pd.DataFrame, columns: Columns, labels: Labels = _UNLABELLED, *, bare: bool = False
-) -> pd.Series:
-    """Each row's values in these columns as one label. Unless `bare`, a number names its column."""
-    if not (columns := _listed(columns)):
-        return pd.Series("", table.index, dtype="category")
-    groups = table.groupby(columns, observed=True, dropna=False)
-    spellers = [own.level if bare else own.case for own in map(labels.column, columns)]
-    names = [
-        ", ".join(speller(value) for speller, value in zip(spellers, cell, strict=True))
-        for cell in groups.size().index.to_frame().to_numpy(object)
-    ]
-    codes, distinct = pd.factorize(pd.Index(names))
-    return pd.Series(pd.Categorical.from_codes(codes[groups.ngroup()], distinct), table.index)
-
-
-def _counts(trials: pd.DataFrame, outcome: str, weight: str | None) -> pd.Series:
-    return trials[weight] if weight else trials[outcome].notna().astype(float)
-
-
 def _series(names: pd.Series, plain_colour: Any = COLOURS[0]) -> dict[str, Look]:
     """A look for each name. One series alone takes the plain colour."""
     series = dict(zip(names.cat.categories, looks(len(names.cat.categories)), strict=True))
@@ -445,10 +397,6 @@ def _place(name: str, series: Mapping[str, Look]) -> float:
 
 def _legend(series: Mapping[str, Look], **look: Any) -> list[tuple[str, Look]]:
     return [(name, own | look) for name, own in series.items() if name]
-
-
-def _axis_name(columns: Columns, labels: Labels) -> str:
-    return capitalised(", ".join(labels.column(column).title for column in _listed(columns)))
 
 
 def _chance(level: float | None) -> str:

@@ -10,6 +10,7 @@ from blicket.errors import InputError
 from blicket.fitting.model_fit import Analysis
 from blicket.model.families import COUNT
 from blicket.report import charts
+from blicket.report.columns import joined
 from blicket.report.style import (
     GREY,
     INK,
@@ -204,7 +205,7 @@ def correlations(fit: Fit, task: str | None = None, analysis: Analysis = "explan
     marked = [c for c in by if first[c].nunique() <= min(_MOST_COLOURS, len(first) - 1)][-1:]
     if has_options and first[OPTION].nunique() <= _MOST_OPTIONS:
         marked = [OPTION]
-    marks = charts.joined(first, marked, labels).cat
+    marks = joined(first, marked, labels).cat
     mark_looks = [look | {"linestyle": ""} for look in looks(len(marks.categories))]
     what = "proportion" if family.predicts_proportions else _mean_title(fit, task)
     figure, panels = canvas(

@@ -8,6 +8,7 @@ import pandas as pd
 from blicket.equations.memory import update_of
 from blicket.errors import InputError
 from blicket.report import charts
+from blicket.report.columns import joined
 from blicket.report.style import Figure, canvas, shortened, styled
 from blicket.results.fit import Fit
 from blicket.results.wording import task_labels
@@ -59,7 +60,7 @@ def memory(fit: Fit, name: str, rows: Any = None, model: str | None = None) -> F
 def _heat_map(
     table: pd.DataFrame, x: str, y: str, panel: list[str], labels: Labels, title: str
 ) -> Figure:
-    parts = dict(list(table.groupby(charts.joined(table, panel, labels).array, observed=True)))
+    parts = dict(list(table.groupby(joined(table, panel, labels).array, observed=True)))
     levels = {column: table[column].unique() for column in (x, y)}
     names = {c: [shortened(labels.column(c).level(v), 14) for v in levels[c]] for c in levels}
     figure, panels = canvas(

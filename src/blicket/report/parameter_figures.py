@@ -12,6 +12,7 @@ from blicket.formula.curves import curve_rows, observed_points
 from blicket.model.families import COUNT
 from blicket.model.observations import Observations
 from blicket.report import charts
+from blicket.report.columns import joined
 from blicket.report.style import (
     DASHES,
     GREY,
@@ -122,7 +123,7 @@ def _trajectory(
     held = {column: frame[column].median() for column in others if column not in labels}
     rows = curve_rows(cells.sort_index(), observed_points(frame[along]), held)
     table = rows.assign(**interval(bound.values(name, observed.shifted(rows), draws, fit.seed)))
-    table["<name>"] = charts.joined(rows, labels, fit.study.labels).astype(str)
+    table["<name>"] = joined(rows, labels, fit.study.labels).astype(str)
     for effects in predictor.groups if len(cells) == 1 else ():
         item, *nested = effects.group.factor
         drawable = not nested and len(effects.levels) <= _MOST_LINES

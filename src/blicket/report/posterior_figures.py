@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from blicket.errors import InputError
 from blicket.inference.summary import CHAINS
-from blicket.report import charts
+from blicket.report.columns import require
 from blicket.report.style import (
     COLOURS,
     DASHES,
@@ -200,7 +200,7 @@ def traces(fit: Fit, model: str | None = None, names: Sequence[str] | None = Non
 
 def _chosen(fit: Fit, model: str | None, names: Sequence[str] | None) -> list[str]:
     names = unknowns(fit, model) if names is None else list(names)
-    charts.require(fit.result(model).draws, names)
+    require(fit.result(model).draws, names)
     if not names:
         raise InputError("Every value of this model is fixed, so there is no posterior to draw.")
     return names
