@@ -85,7 +85,7 @@ def page(
 
     `notices` follow the lead. Figures are saved as SVG, and in any further `formats`.
     """
-    attachments = _Attachments()
+    attachments, formats = _Attachments(), checked_formats(formats)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("blicket.report", "templates"),
         autoescape=True,
