@@ -70,7 +70,7 @@ def sample(
             capped = wanted >= effort.max_draws
             evidence, error = np.nan, np.nan
             if effort.evidence and (capped or not problems):
-                evidence, error = _evidence(chains.compiled, geometries, batches, rng)
+                evidence, error = _evidence(chains.compiled, geometries, points, batches, rng)
                 shortfall = (error / MAX_ERROR) ** 2
             if capped or (not problems and shortfall <= 1):
                 break
@@ -92,11 +92,11 @@ def sample(
 def _evidence(
     compiled: Compiled,
     geometries: dict[int, Geometry],
+    points: np.ndarray,
     batches: list[Trace],
     rng: np.random.Generator,
 ) -> tuple[float, float]:
     """In the last geometry that was learnt from at most half of the draws, from the later ones."""
-    points = np.concatenate([batch.positions for batch in batches], axis=1)
     logs = np.concatenate([batch.log_densities for batch in batches], axis=1)
     used = max(start for start in geometries if start <= points.shape[1] / 2)
     if later := [start for start in geometries if start > used]:

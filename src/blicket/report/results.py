@@ -44,7 +44,7 @@ def write_results(
     saved = delegate(fit.as_netcdf) if save else None
     fit.compare()
     progress("tables", 0.4)
-    fit.cautions()
+    fit.cautions()  # Its checks are kept, so they fill any wait for the predictions.
     fit.kept.update(predictions())
     task_figures = delegate(partial(draw_task_figures, fit, formats))
     files = {f"{name}.csv": csv_text(table) for name, table in fit.tables().items()}
